@@ -1,0 +1,27 @@
+"""The six nouns, the Rate and the errors. Nothing here reads or writes anything."""
+
+from gatewright.core.case import Case
+from gatewright.core.errors import GatewrightError, InputError, StoreError, VerifierError
+from gatewright.core.label import Label
+from gatewright.core.rate import Rate
+from gatewright.core.rule import Clause, Rule
+from gatewright.core.run import Run
+from gatewright.core.verdict import Trace, Verdict
+from gatewright.core.verifier import Attempt, Verifier
+
+__all__ = [
+    "Attempt",
+    "Case",
+    "Clause",
+    "GatewrightError",
+    "InputError",
+    "Label",
+    "Rate",
+    "Rule",
+    "Run",
+    "StoreError",
+    "Trace",
+    "Verdict",
+    "Verifier",
+    "VerifierError",
+]

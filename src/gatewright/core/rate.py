@@ -1,0 +1,30 @@
+"""Rate: the one form that every proportion takes. `stats.rate` makes them."""
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+
+@dataclass(frozen=True, slots=True)
+class Rate:
+    """`count` of `total`, with a 95% interval. Errors stand beside the total, not inside it.
+
+    With a total of zero the value is None and the interval is 0 to 1.
+    """
+
+    count: int
+    total: int
+    errors: int
+    value: float | None
+    low: float
+    high: float
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self)
+
+    def __str__(self) -> str:
+        text = f"{self.count:,} of {self.total:,}"
+        if self.value is not None:
+            text += f" ({self.value:.1%}, 95% interval {self.low:.1%} to {self.high:.1%})"
+        if self.errors:
+            text += f", and {self.errors:,} error{'s' * (self.errors > 1)}"
+        return text

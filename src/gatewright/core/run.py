@@ -1,0 +1,48 @@
+"""Run: the stored record of one verifier on one set of cases."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from gatewright.core.rate import Rate
+
+
+@dataclass(frozen=True, slots=True)
+class Run:
+    """A run as the store holds it. `finished` is None while it can still be resumed.
+
+    `settings` is what was fixed at the start, and `result` what was concluded at the end. An
+    attack has no `pass_rate`, because outputs that were searched for are no sample of anything.
+    """
+
+    id: int
+    name: str
+    kind: str
+    verifier: str
+    fingerprint: str
+    cases: str
+    seed: int
+    started: datetime
+    finished: datetime | None
+    settings: Mapping[str, Any]
+    result: Mapping[str, Any]
+
+    @property
+    def pass_rate(self) -> Rate | None:
+        figures = self.result.get("pass_rate")
+        return Rate(**figures) if figures else None
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "run": self.name,
+            "kind": self.kind,
+            "verifier": self.verifier,
+            "fingerprint": self.fingerprint,
+            "cases": self.cases,
+            "seed": self.seed,
+            "started": self.started.isoformat(),
+            "finished": self.finished and self.finished.isoformat(),
+            **self.settings,
+            **self.result,
+        }

@@ -1,0 +1,60 @@
+"""Verifier: anything that turns a case and an output into a Verdict."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+from gatewright.core.case import Case
+from gatewright.core.verdict import Verdict
+
+
+@dataclass(frozen=True, slots=True)
+class Attempt:
+    """One output for one case. The flags ask for a way of calling; a verifier may ignore them."""
+
+    case: Case
+    output: str
+    alone: bool = False
+    in_thread: bool = False
+    traced: bool = False
+
+
+class Verifier(ABC):
+    """Subclasses give `name`, `fingerprint` and `judge`, which several threads may call at once."""
+
+    name: str
+    # How many batches it can judge at the same time.
+    concurrency: int = 1
+    # The reward that counts as a pass, where the user has said so.
+    pass_at: float | None = None
+    # False for recorded verdicts, which cannot judge an output that they have not seen.
+    live: bool = True
+    # True where `Attempt.in_thread` and `Attempt.traced` are honoured.
+    inspectable: bool = False
+
+    @property
+    @abstractmethod
+    def fingerprint(self) -> str:
+        """A hash that changes when the verifier's code or settings do."""
+
+    @abstractmethod
+    def judge(self, attempts: Sequence[Attempt]) -> Iterator[Verdict]:
+        """Yield one verdict for each attempt, in order, as soon as it is known."""
+
+    def adapt(self, attempts: Sequence[Attempt]) -> int:
+        """Learn how to call the verifier from sample attempts. Returns the calls spent."""
+        return 0
+
+    def close(self) -> None:  # noqa: B027
+        """Release processes and connections. A later `judge` starts them again."""
+
+    def __call__(self, output: str, case: Case) -> Verdict:
+        [verdict] = self.judge([Attempt(case, output)])
+        return verdict
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()

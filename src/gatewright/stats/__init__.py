@@ -1,0 +1,5 @@
+"""Statistics, as pure functions."""
+
+from gatewright.stats.proportion import rate
+
+__all__ = ["rate"]
