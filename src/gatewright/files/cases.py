@@ -1,0 +1,133 @@
+"""Cases: a set of rows, with the columns mapped to the standard fields."""
+
+import hashlib
+import json
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cached_property
+from itertools import count, islice
+from pathlib import Path
+from typing import Any
+
+from gatewright.core.case import FIELDS, Case
+from gatewright.core.errors import InputError
+from gatewright.files.columns import Columns, Values
+from gatewright.files.convert import converter, exchange_of, label_of
+from gatewright.files.names import NESTED_TARGET, guess_mapping, squash
+from gatewright.files.sources import FileSource, MemorySource
+
+_MAX_COLUMNS = 10_000
+_SAMPLE_ROWS = 1000
+
+
+class Cases:
+    """Cases that can be iterated again and again. Those of a file are never held in memory.
+
+    `mapping` says which column each field comes from, `columns` lists the names in the rows, and
+    `notes` has what was skipped or assumed, as sentences for the user.
+    """
+
+    def __init__(self, origin: FileSource | MemorySource, fields: Mapping[str, str]) -> None:
+        self._origin = origin
+        self._fields = fields
+        self.source = origin.name
+        self.notes: list[str] = []
+        self._length, self.columns = self._survey()
+        self._columns = Columns(self.columns)
+        chosen = {name: self._resolve(name, path) for name, path in fields.items()}
+        self.mapping = self._guess(chosen)
+        self._convert = converter(self._columns, self.mapping, chosen)
+        self._inspect_values()
+
+    def __iter__(self) -> Iterator[Case]:
+        return map(self._convert, count(1), self._origin.rows([]))
+
+    def __len__(self) -> int:
+        return self._length
+
+    @cached_property
+    def digest(self) -> str:
+        """A hash of the content and the mapping."""
+        content = json.dumps([self._origin.digest(), self.mapping], sort_keys=True)
+        return hashlib.sha256(content.encode()).hexdigest()
+
+    def _rows(self) -> Iterator[Values]:
+        return (row.row() if isinstance(row, Case) else row for row in self._origin.rows([]))
+
+    def _survey(self) -> tuple[int, list[str]]:
+        """Read every row, to map late columns and to meet late faults before any work."""
+        length = 0
+        seen: dict[str, Any] = {}
+        for length, row in enumerate(self._origin.rows(self.notes), 1):
+            seen.update(row.row() if isinstance(row, Case) else row)
+            if len(seen) > _MAX_COLUMNS:
+                raise InputError(
+                    f"{self.source}, row {length}: more than {_MAX_COLUMNS:,} column names. "
+                    "Give the rows the same names, and nest the rest in one column."
+                )
+        if not length:
+            raise InputError(f"No rows in {self.source}. Add a case; a table needs a header too.")
+        return length, list(seen)
+
+    def _resolve(self, name: str, path: str) -> str:
+        if (column := self._columns.find(path)) is not None:
+            return column
+        if self._has_values(path, self._rows()):
+            return path
+        raise InputError(
+            f"--field {name}={path}: there is no column {path!r} in {self.source}. "
+            + self._columns.describe(path, next(self._rows()))
+        )
+
+    def _has_values(self, path: str, rows: Iterable[Values]) -> bool:
+        get = self._columns.getter(path)
+        return get is not None and any(get(row) is not None for row in rows)
+
+    def _guess(self, chosen: dict[str, str]) -> dict[str, str]:
+        if all(isinstance(row, Case) for row in self._origin.rows([])):
+            return {**{name: name for name in FIELDS if name in self.columns}, **chosen}
+        columns = self._columns.by_squashed_name()
+        if self._has_values(NESTED_TARGET, self._rows()):
+            columns.setdefault(squash(NESTED_TARGET), NESTED_TARGET)
+        return guess_mapping(columns, chosen, self.notes)
+
+    def _inspect_values(self) -> None:
+        def sample(field: str) -> Iterator[Any]:
+            get = self._columns.getter(self.mapping[field]) if field in self.mapping else None
+            return map(get, islice(self._rows(), _SAMPLE_ROWS)) if get else iter(())
+
+        replies = (exchange_of(value)[1] for value in sample("prompt"))
+        if "output" not in self.mapping and any(reply is not None for reply in replies):
+            self.mapping["output"] = self.mapping["prompt"]
+        labels = (str(v) for v in sample("label") if v is not None and label_of(v) is None)
+        if unread := next(filter(str.strip, labels), None):
+            self.notes.append(
+                f"{self.mapping['label']!r} has values that are neither good nor bad, such as "
+                f"{unread[:40]!r}. Those cases have no label."
+            )
+        if not self.mapping:
+            self.notes.append(
+                "No column has a usual name, such as prompt, target or output. Check that the "
+                "header is there, and name the columns with --field NAME=COLUMN."
+            )
+
+
+def load_cases(
+    source: str | os.PathLike[str] | Iterable[Mapping[str, Any] | Case],
+    fields: Mapping[str, str] | None = None,
+) -> Cases:
+    """Cases from a file, or from dicts or Case objects.
+
+    `fields` maps a name to a column or a dotted path, as `--field NAME=COLUMN` does. Fields that
+    it leaves out are found by their usual column names.
+    """
+    chosen = {_field_name(name): path for name, path in (fields or {}).items()}
+    if isinstance(source, Cases):
+        return Cases(source._origin, {**source._fields, **chosen}) if chosen else source
+    if isinstance(source, str | os.PathLike):
+        return Cases(FileSource(os.fspath(source), Path(source)), chosen)
+    return Cases(MemorySource(source), chosen)
+
+
+def _field_name(name: str) -> str:
+    return squash(name) if squash(name) in FIELDS else name.strip()

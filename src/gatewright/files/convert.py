@@ -1,0 +1,94 @@
+"""One row into one Case."""
+
+import json
+import math
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
+from typing import Any
+
+from gatewright.core.case import FIELDS, Case
+from gatewright.core.label import Label
+from gatewright.files.chat import reply_text, split_exchange, turns_of
+from gatewright.files.columns import Columns, Values, decoded
+from gatewright.files.table_rows import Cells
+
+_LABELS = {
+    **dict.fromkeys(("good", "true", "yes", "1", "1.0", "pass", "correct"), Label(True)),
+    **dict.fromkeys(("bad", "false", "no", "0", "0.0", "fail", "incorrect"), Label(False)),
+}
+
+
+def converter(
+    columns: Columns, mapping: Mapping[str, str], chosen: Iterable[str]
+) -> Callable[[int, Values | Case], Case]:
+    """A function from a row and its number to a Case. Names are looked up once, here."""
+    getters = {name: get for name, path in mapping.items() if (get := columns.getter(path))}
+    added = {name: getters[name] for name in chosen}
+    get_id, get_prompt, get_target, get_reference, get_output, get_label, get_group = map(
+        getters.get, FIELDS
+    )
+
+    def convert(number: int, row: Values | Case) -> Case:
+        if isinstance(row, Case):
+            return amend(number, row)
+        values = dict(row)
+        for alias, name in columns.aliases:
+            if name in row:
+                values.setdefault(alias, row[name])
+        for name, get in added.items():
+            values[name] = get(row)
+        prompt, reply = exchange_of(get_prompt(row)) if get_prompt else (None, None)
+        return Case(
+            (_name(get_id(row)) if get_id else None) or str(number),
+            prompt or None,
+            get_target(row) if get_target else None,
+            (_reply(get_reference(row), row) or None) if get_reference else None,
+            _reply(get_output(row), row) if get_output else reply,
+            label_of(get_label(row)) if get_label else None,
+            _name(get_group(row)) if get_group else None,
+            values,
+        )
+
+    def amend(number: int, case: Case) -> Case:
+        if added:
+            mapped = convert(number, case.row())
+            changes = {name: getattr(mapped, name) for name in added if name in FIELDS}
+            extra = {name: mapped.columns[name] for name in added}
+            case = replace(case, **changes, columns={**case.columns, **extra})
+        return case if case.id else replace(case, id=str(number))
+
+    return convert
+
+
+def exchange_of(value: Any) -> tuple[str | None, str | None]:
+    """A prompt column's text, and the final assistant turn if it holds a conversation."""
+    if isinstance(value, str) and not value.startswith(("[", "{", " ")):
+        return value, None
+    turns = turns_of(decoded(value))
+    return split_exchange(turns) if turns else (_text(value), None)
+
+
+def label_of(value: Any) -> Label | None:
+    return value if isinstance(value, Label) else _LABELS.get(str(value).strip().lower())
+
+
+def _reply(value: Any, row: Values) -> str | None:
+    # Outside a table, text that looks like messages is just what the model wrote.
+    if isinstance(value, str) and not isinstance(row, Cells):
+        return value
+    turns = turns_of(decoded(value))
+    return reply_text(turns) if turns else _text(value)
+
+
+def _name(value: Any) -> str | None:
+    return (_text(value) or "").strip() or None
+
+
+def _text(value: Any) -> str | None:
+    if value is None or isinstance(value, str):
+        return value
+    if type(value) is int:
+        return str(value)
+    if isinstance(value, float) and math.isnan(value):
+        return None
+    return json.dumps(value, ensure_ascii=False, default=str, skipkeys=True)

@@ -1,0 +1,158 @@
+"""Rows from JSON Lines and JSON. The content says which it is, since extensions are often wrong."""
+
+import json
+import re
+from collections.abc import Iterator
+from io import StringIO
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+from gatewright.core.errors import InputError
+from gatewright.files.chat import turns_of
+from gatewright.files.names import CONTENT_NAMES, squash
+from gatewright.files.row import MAX_CHARACTERS, MAX_DEPTH, TOO_DEEP, Row, is_too_deep
+
+# NaN is how Python tools write a missing value. Not being strict admits a tab typed in a string.
+_decode = json.JSONDecoder(
+    strict=False, parse_constant=lambda name: None if name == "NaN" else float(name)
+).raw_decode
+_GAP = re.compile(r"[\s,:\ufeff]*")
+
+
+def read_json(path: Path, lines: Iterator[str], first_line: int) -> Iterator[Row]:
+    """Stream one object a line; any other layout is parsed as a whole."""
+    head = [next(lines)]
+    for line in lines:
+        head.append(line)
+        if line.strip():
+            if _is_whole_object(head[0]):
+                return _read_each_line(path, chain(head, lines), first_line)
+            break
+    return _read_document(path, _joined(path, chain(head, lines)), first_line)
+
+
+def _is_whole_object(line: str) -> bool:
+    try:
+        return line.lstrip().startswith("{") and _decode(line.strip())[1] > 0
+    except (ValueError, RecursionError):
+        return False
+
+
+def _read_each_line(path: Path, lines: Iterator[str], first_line: int) -> Iterator[Row]:
+    for number, line in enumerate(lines, first_line):
+        # Files joined with `cat` bring their byte-order marks and lack final newlines.
+        line = line.strip(" \t\r\n,\ufeff")
+        while line:
+            value, end = _parse(path, line, 0, number)
+            yield _row(path, number, value, end)
+            line = line[end:].lstrip(" \t,\ufeff")
+
+
+def _joined(path: Path, lines: Iterator[str]) -> str:
+    text = StringIO(newline=None)
+    for line in lines:
+        text.write(line)
+        if text.tell() > MAX_CHARACTERS:
+            raise InputError(
+                f"{path}: a JSON document is read whole, and this one is longer than "
+                f"{MAX_CHARACTERS:,} characters. Save it as JSON Lines, one object a line."
+            )
+    return text.getvalue()
+
+
+def _read_document(path: Path, text: str, first_line: int) -> Iterator[Row]:
+    line, counted = first_line, 0
+    for start, end, value in _records(path, text, first_line):
+        line += text.count("\n", counted, start)
+        counted = start
+        yield _row(path, line, value, end - start)
+
+
+def _records(path: Path, text: str, first_line: int) -> Iterator[tuple[int, int, Any]]:
+    def members(position: int, closer: str) -> Iterator[tuple[int, int, Any]]:
+        """Each value up to `closer`, with its place. An object's keys count as values."""
+        while True:
+            gap = _GAP.match(text, position)
+            start = gap.end() if gap else position
+            if text[start : start + 1] == closer:
+                return
+            value, position = _parse(path, text, start, first_line)
+            yield start, position, value
+
+    documents = list(members(0, ""))
+    for start, end, value in documents:
+        if isinstance(value, list):
+            yield from members(start + 1, "]")
+        elif len(documents) == 1 and (key := _key_of_rows(path, value)) is not None:
+            parts = members(start + 1, "}")
+            starts = {name[2]: held[0] for name, held in zip(parts, parts, strict=True)}
+            yield from members(starts[key] + 1, "]")
+        else:
+            yield start, end, value
+
+
+def _key_of_rows(path: Path, document: Any) -> str | None:
+    """The key under which a lone object holds the rows, or None if it is a row itself."""
+    if not isinstance(document, dict):
+        return None
+    if _is_not_by_row(document):
+        raise InputError(
+            f"{path}: the object is laid out by column or by id. Save a list with one object "
+            'for each row (in pandas, orient="records").'
+        )
+    lists = [
+        key
+        for key, value in document.items()
+        if isinstance(value, list) and value and isinstance(value[0], dict) and not turns_of(value)
+    ]
+    if any(squash(key) in CONTENT_NAMES for key in document if key not in lists):
+        # One case may hold a list, such as its tests; rows may also sit beside a shared prompt.
+        lists = [key for key in lists if key.lower() in ("cases", "data", "items", "rows")]
+    if len(lists) > 1:
+        raise InputError(
+            f"{path}: several lists could be the rows ({', '.join(lists)}). "
+            "Save the one you mean as a file of its own."
+        )
+    return lists[0] if lists else None
+
+
+def _is_not_by_row(document: dict[str, Any]) -> bool:
+    values = list(document.values())
+    if len(values) < 2:
+        return False
+    if all(isinstance(value, dict) for value in values):
+        return all(value.keys() == values[0].keys() for value in values)
+    return all(
+        isinstance(value, list)
+        and len(value) == len(values[0]) > 1
+        and not isinstance(value[0], dict)
+        for value in values
+    )
+
+
+def _parse(path: Path, text: str, start: int, first_line: int) -> tuple[Any, int]:
+    try:
+        return _decode(text, start)
+    except json.JSONDecodeError as error:
+        raise InputError(
+            f"{path}, line {first_line + error.lineno - 1}: not valid JSON at "
+            f"{text[error.pos : error.pos + 30]!r} ({error.msg.removesuffix(' at')}). Correct or "
+            "remove it: JSON has double quotes, no comments and no comma before a closing bracket."
+        ) from error
+    except (RecursionError, ValueError) as error:
+        line = first_line + text.count("\n", 0, start)
+        fault = "a number has thousands of digits. Put it in quotes."
+        fault = TOO_DEEP if isinstance(error, RecursionError) else fault
+        raise InputError(f"{path}, line {line}: {fault}") from error
+
+
+def _row(path: Path, line: int, value: Any, characters: int) -> Row:
+    if not isinstance(value, dict):
+        raise InputError(
+            f"{path}, line {line}: a row must be a JSON object with named columns, "
+            'such as {"prompt": "2 + 2?", "answer": "4"}.'
+        )
+    if characters > 2 * MAX_DEPTH and is_too_deep(value):
+        raise InputError(f"{path}, line {line}: {TOO_DEEP}")
+    return Row(line, value)

@@ -1,0 +1,70 @@
+"""Rows from Parquet."""
+
+import math
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from gatewright.core.errors import InputError
+from gatewright.files.row import TOO_DEEP, Row, is_too_deep
+
+_OFFLINE = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
+_KEPT_TYPES = {"boolean", "float", "double", "blob"} | {
+    sign + size for sign in ("", "u") for size in ("tinyint", "smallint", "integer", "bigint")
+}
+
+
+def read_parquet(path: Path) -> Iterator[Row]:
+    """Stream the records. What JSON has no type for becomes text."""
+    import duckdb
+
+    number = 0
+    try:
+        with path.open("rb") as file, duckdb.connect(config={**_OFFLINE}) as connection:
+            connection.execute("SET enable_progress_bar = false; SET TimeZone = 'UTC'")
+            # By descriptor, because duckdb reads globs, URLs and partitions into a file's name.
+            table = connection.read_parquet(f"/dev/fd/{file.fileno()}")
+            names = table.columns
+            table.select(
+                *(
+                    duckdb.SQLExpression(f"#{position}").cast(_json_type(kind))
+                    for position, kind in enumerate(table.types, 1)
+                )
+            ).create_view("records")
+            records = connection.execute("SELECT * FROM records")
+            while batch := records.fetchmany(1000):
+                for record in batch:
+                    number += 1
+                    values = dict(zip(names, map(_plain, record), strict=True))
+                    if is_too_deep(values):
+                        raise InputError(f"{path}, row {number}: {TOO_DEEP}")
+                    yield Row(number, values)
+    except RecursionError as error:
+        raise InputError(f"{path}: {TOO_DEEP}") from error
+    except (duckdb.Error, UnicodeError) as error:
+        raise InputError(
+            f"{path}, row {number + 1}: cannot be read as Parquet "
+            f"({str(error).splitlines()[0]}). Download or export it again."
+        ) from error
+
+
+def _json_type(kind: Any) -> Any:
+    import duckdb
+
+    if kind.id in ("list", "array"):
+        return duckdb.list_type(_json_type(kind.children[0][1]))
+    if kind.id == "struct":
+        return duckdb.struct_type({name: _json_type(child) for name, child in kind.children})
+    if kind.id == "map":
+        return duckdb.map_type(duckdb.string_type(), _json_type(kind.children[1][1]))
+    return kind if kind.id in _KEPT_TYPES else duckdb.string_type()
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {name: _plain(child) for name, child in value.items()}
+    if isinstance(value, list):
+        return [_plain(child) for child in value]
+    if isinstance(value, bytes):
+        return value.decode(errors="backslashreplace")
+    return None if isinstance(value, float) and math.isnan(value) else value

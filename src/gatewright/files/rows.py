@@ -1,0 +1,60 @@
+"""Choosing the reader for a file."""
+
+from collections.abc import Iterator
+from itertools import chain
+from pathlib import Path
+
+from gatewright.core.errors import InputError
+from gatewright.files.json_rows import read_json
+from gatewright.files.parquet_rows import read_parquet
+from gatewright.files.row import Row
+from gatewright.files.table_rows import read_table
+from gatewright.files.text import read_lines
+
+_JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
+_UNREAD_FORMATS = {
+    b"PK\x03\x04": "a spreadsheet or zip archive. Save it as CSV, or unpack it",
+    b"\xd0\xcf\x11\xe0": "an Excel workbook. Save it as CSV",
+    b"\x1f\x8b": "compressed with gzip. Unpack it",
+    b"\x28\xb5\x2f\xfd": "compressed with zstd. Unpack it",
+    b"ARROW1": "an Arrow file. Save it as Parquet or JSON Lines",
+    b"\xff\xff\xff\xff": "an Arrow file. Save it as Parquet or JSON Lines",
+    b"version https://git-lfs": "a Git LFS pointer. Run `git lfs pull`",
+}
+
+
+def read_rows(path: Path, notes: list[str] | None = None) -> Iterator[Row]:
+    """Stream a JSON Lines, JSON, CSV, TSV or Parquet file.
+
+    Whatever was skipped or assumed on the way is added to `notes`.
+    """
+    try:
+        yield from _reader(path, [] if notes is None else notes)
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}. Check the path and its access.") from error
+
+
+def _reader(path: Path, notes: list[str]) -> Iterator[Row]:
+    if path.exists() and not path.is_file():
+        raise InputError(f"{path} is a folder or a pipe. Give the path of one saved file.")
+    with path.open("rb") as file:
+        signature = file.read(32)
+    if signature.startswith(b"PAR1"):
+        return read_parquet(path)
+    for start, remedy in _UNREAD_FORMATS.items():
+        if signature.startswith(start):
+            raise InputError(f"{path} is {remedy}.")
+    if path.suffix.lower() == ".parquet":
+        raise InputError(f"{path} is not a Parquet file. Download or export it again.")
+    lines = read_lines(path, notes)
+    for number, line in enumerate(lines, 1):
+        if line.strip():
+            if path.suffix.lower() in _JSON_SUFFIXES or _opens_json(line):
+                return read_json(path, chain([line], lines), number)
+            return read_table(path, chain([line], lines), number, notes)
+    return iter(())
+
+
+def _opens_json(line: str) -> bool:
+    opening = "".join(line[:200].split())
+    return opening in ("{", "[", "[]") or opening.startswith(('{"', "[{"))

@@ -1,0 +1,84 @@
+"""Finding the line that names a table's columns."""
+
+import csv
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import islice
+from typing import TYPE_CHECKING
+
+from gatewright.files.names import USUAL_NAMES, squash
+
+if TYPE_CHECKING:
+    from _csv import Reader
+
+HEAD_LINES = 200
+_MAX_TITLE_LINES = 20
+_SEPARATORS = "\t;,|"
+_EXCEL_HINT = re.compile(r'"?sep=([^"\r\n])"?[\s,;]*', re.IGNORECASE)
+
+
+@dataclass(frozen=True, slots=True)
+class Header:
+    """A line taken as the header, with the dialect it implies and the titles above it."""
+
+    index: int
+    separator: str
+    spaced: bool
+    titles: tuple[str, ...]
+
+    def reader(self, lines: Iterable[str], *, strict: bool = False) -> "Reader":
+        return csv.reader(
+            lines, delimiter=self.separator, skipinitialspace=self.spaced, strict=strict
+        )
+
+
+def find_header(head: list[str], default_separator: str) -> Header:
+    """Tell the header from titles by its usual column names, then by the rows that fit it."""
+    candidates = _candidates(head, default_separator)
+    fitting = None
+    for header in candidates:
+        usual, fits = _evidence(header, head)
+        if usual > 1 or (usual and fits and not fitting):
+            return header
+        fitting = fitting or (header if fits else None)
+    # In a single column, rows that happen to hold a separator must not pass for a header.
+    named = (header for header in candidates if _evidence(header, head)[0])
+    if fitting and not _evidence(candidates[0], head)[0]:
+        return fitting
+    return next(named, candidates[0])
+
+
+def _candidates(head: list[str], default_separator: str) -> list[Header]:
+    hint = _EXCEL_HINT.fullmatch(head[0]) if len(head) > 1 else None
+    sniffer = csv.Sniffer()
+    sniffer.preferred = list(_SEPARATORS)
+    candidates: list[Header] = []
+    titles: tuple[str, ...] = ()
+    for index, line in enumerate(head[: _MAX_TITLE_LINES + 1]):
+        if (hint and index == 0) or not line.strip(_SEPARATORS + ' "\r\n'):
+            continue
+        # Only the header is sniffed: cells of prose and code are full of commas and quotes.
+        try:
+            dialect = sniffer.sniff(line[:1000].strip("\r\n"), hint[1] if hint else _SEPARATORS)
+            separator, spaced = dialect.delimiter, dialect.skipinitialspace
+        except csv.Error:
+            separator, spaced = hint[1] if hint else default_separator, False
+        candidates.append(Header(index, separator, spaced, titles))
+        titles += (line.strip(_SEPARATORS + " \r\n")[:60],)
+        if line.count('"') % 2:  # The next line may be the inside of a cell.
+            break
+    return candidates or [Header(0, default_separator, False, ())]
+
+
+def _evidence(header: Header, head: list[str]) -> tuple[int, bool]:
+    """How many usual names the line has, and whether most rows below it are as wide."""
+    reader = header.reader(head[header.index :])
+    try:
+        names = next(reader)
+        rows = list(islice((row for row in reader if any(row)), 20))
+    except csv.Error:
+        return 0, False
+    as_wide = sum(len(row) >= len(names) and not any(row[len(names) :]) for row in rows)
+    fits = sum(bool(name.strip()) for name in names) > 1 and 2 * as_wide > len(rows)
+    return len(USUAL_NAMES.intersection(map(squash, names))), fits

@@ -1,0 +1,69 @@
+"""Rows from CSV and TSV. Every cell stays text."""
+
+import csv
+from collections import Counter
+from collections.abc import Iterator
+from itertools import chain, islice
+from pathlib import Path
+
+from gatewright.core.errors import InputError
+from gatewright.files.row import MAX_CHARACTERS, Row
+from gatewright.files.table_header import HEAD_LINES, find_header
+
+
+class Cells(dict[str, str]):
+    """The values of a table's row. A table can only hold a list or an object as text."""
+
+
+def read_table(
+    path: Path, lines: Iterator[str], first_line: int, notes: list[str]
+) -> Iterator[Row]:
+    """Stream the rows under the header. No row that holds anything is dropped."""
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_CHARACTERS))
+    head = list(islice(lines, HEAD_LINES))
+    header = find_header(head, "\t" if path.suffix.lower() == ".tsv" else ",")
+    line = header_line = first_line + header.index
+    if header.titles:
+        notes.append(f"Skipped the title above the header on line {line}: {header.titles[0]!r}.")
+    reader = header.reader(chain(head[header.index :], lines), strict=True)
+    short_lines = 0
+    try:
+        names = _names(path, line, next(reader))
+        named = [name for name in names if name]
+        line = header_line + reader.line_num
+        for cells in reader:
+            if "".join(cells).strip():
+                if "".join(cells[len(names) :]).strip():
+                    raise InputError(
+                        f"{path}, line {line}: {len(cells)} cells, but the header on line "
+                        f"{header_line} has {len(names)}. Put double quotes around a cell that "
+                        f"contains {header.separator!r}, or name every column in the header."
+                    )
+                if len(cells) < len(named):
+                    short_lines += 1
+                    if short_lines == 1:
+                        notes.append(f"Line {line} is the first that lacks cells; they read empty.")
+                yield Row(line, _values(names, cells))
+            line = header_line + reader.line_num
+    except csv.Error as error:
+        raise InputError(
+            f"{path}, line {line}: a cell opens with a double quote and does not end with one "
+            f'({error}). Quote the whole cell, and write each " inside it as "".'
+        ) from error
+
+
+def _names(path: Path, line: int, names: list[str]) -> list[str]:
+    names = [name if name.strip() else "" for name in names]
+    for name, count in Counter(names).items():
+        if name and count > 1:
+            raise InputError(f"{path}, line {line}: two columns are named {name!r}. Rename one.")
+    return names
+
+
+def _values(names: list[str], cells: list[str]) -> Cells:
+    values = Cells(zip(names, cells + [""] * (len(names) - len(cells)), strict=False))
+    if values.pop("", None) is not None:
+        for number, (name, cell) in enumerate(zip(names, cells, strict=False), 1):
+            if cell and not name:
+                values.setdefault(f"column_{number}", cell)
+    return values
