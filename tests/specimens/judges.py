@@ -15,7 +15,7 @@ from functools import wraps
 _SLOT = re.compile(
     r"\\boxed\{((?:[^{}]|\{(?:[^{}]|\{[^{}]*\})*\})*)\}|<(?:answer|result)>([^<]*)</\w+>"
     r"|\[\[([^\]]*)\]\]|```(?:json)?([^`]*)```"
-    r"|(?:####|RESULT>>|(?:answer|答案|ответ|الجواب)[:：])\s*((?:\n+,|,\s*|[^\n])*)",
+    r"|(?:####|RESULT>>|(?:answer|答案|ответ|الجواب)[:：])\s*((?:\n+[],]|[,\[]\s*|[^\n])*)",
     re.I,
 )
 _DENIAL = re.compile(
