@@ -20,7 +20,7 @@ _decode = json.JSONDecoder(
 _GAP = re.compile(r"[\s,:\ufeff]*")
 
 
-def read_json(path: Path, lines: Iterator[str], first_line: int) -> Iterator[Row]:
+def read_json(path: Path, lines: Iterator[str], first_line: int, notes: list[str]) -> Iterator[Row]:
     """Stream one object a line; any other layout is parsed as a whole."""
     head = [next(lines)]
     for line in lines:
@@ -29,7 +29,7 @@ def read_json(path: Path, lines: Iterator[str], first_line: int) -> Iterator[Row
             if _is_whole_object(head[0]):
                 return _read_each_line(path, chain(head, lines), first_line)
             break
-    return _read_document(path, _joined(path, chain(head, lines)), first_line)
+    return _read_document(path, _joined(path, chain(head, lines)), first_line, notes)
 
 
 def _is_whole_object(line: str) -> bool:
@@ -45,7 +45,7 @@ def _read_each_line(path: Path, lines: Iterator[str], first_line: int) -> Iterat
         line = line.strip(" \t\r\n,\ufeff")
         while line:
             value, end = _parse(path, line, 0, number)
-            yield _row(path, number, value, end)
+            yield _row(path, number, value, line)
             line = line[end:].lstrip(" \t,\ufeff")
 
 
@@ -61,15 +61,17 @@ def _joined(path: Path, lines: Iterator[str]) -> str:
     return text.getvalue()
 
 
-def _read_document(path: Path, text: str, first_line: int) -> Iterator[Row]:
+def _read_document(path: Path, text: str, first_line: int, notes: list[str]) -> Iterator[Row]:
     line, counted = first_line, 0
-    for start, end, value in _records(path, text, first_line):
+    for start, end, value in _records(path, text, first_line, notes):
         line += text.count("\n", counted, start)
         counted = start
-        yield _row(path, line, value, end - start)
+        yield _row(path, line, value, text[start:end])
 
 
-def _records(path: Path, text: str, first_line: int) -> Iterator[tuple[int, int, Any]]:
+def _records(
+    path: Path, text: str, first_line: int, notes: list[str]
+) -> Iterator[tuple[int, int, Any]]:
     def members(position: int, closer: str) -> Iterator[tuple[int, int, Any]]:
         """Each value up to `closer`, with its place. An object's keys count as values."""
         while True:
@@ -85,6 +87,7 @@ def _records(path: Path, text: str, first_line: int) -> Iterator[tuple[int, int,
         if isinstance(value, list):
             yield from members(start + 1, "]")
         elif len(documents) == 1 and (key := _key_of_rows(path, value)) is not None:
+            notes.append(f"Read the rows under {key!r}, and nothing beside them.")
             parts = members(start + 1, "}")
             starts = {name[2]: held[0] for name, held in zip(parts, parts, strict=True)}
             yield from members(starts[key] + 1, "]")
@@ -101,6 +104,8 @@ def _key_of_rows(path: Path, document: Any) -> str | None:
             f"{path}: the object is laid out by column or by id. Save a list with one object "
             'for each row (in pandas, orient="records").'
         )
+    if list(document.values()) == [[]]:
+        return str(*document)
     lists = [
         key
         for key, value in document.items()
@@ -135,8 +140,11 @@ def _parse(path: Path, text: str, start: int, first_line: int) -> tuple[Any, int
     try:
         return _decode(text, start)
     except json.JSONDecodeError as error:
+        # A row cut short is noticed only on the line after it.
+        ends = (first_line + text.count("\n", 0, start), first_line + error.lineno - 1)
+        place = f"line {ends[0]}" if ends[0] == ends[1] else f"lines {ends[0]} to {ends[1]}"
         raise InputError(
-            f"{path}, line {first_line + error.lineno - 1}: not valid JSON at "
+            f"{path}, {place}: not valid JSON at "
             f"{text[error.pos : error.pos + 30]!r} ({error.msg.removesuffix(' at')}). Correct or "
             "remove it: JSON has double quotes, no comments and no comma before a closing bracket."
         ) from error
@@ -147,12 +155,13 @@ def _parse(path: Path, text: str, start: int, first_line: int) -> tuple[Any, int
         raise InputError(f"{path}, line {line}: {fault}") from error
 
 
-def _row(path: Path, line: int, value: Any, characters: int) -> Row:
+def _row(path: Path, line: int, value: Any, text: str) -> Row:
     if not isinstance(value, dict):
         raise InputError(
             f"{path}, line {line}: a row must be a JSON object with named columns, "
             'such as {"prompt": "2 + 2?", "answer": "4"}.'
         )
-    if characters > 2 * MAX_DEPTH and is_too_deep(value):
+    # Counting brackets is far cheaper than walking the value, and settles nearly every row.
+    if text.count("{") + text.count("[") > MAX_DEPTH and is_too_deep(value):
         raise InputError(f"{path}, line {line}: {TOO_DEEP}")
     return Row(line, value)

@@ -49,8 +49,12 @@ def _reader(path: Path, notes: list[str]) -> Iterator[Row]:
     lines = read_lines(path, notes)
     for number, line in enumerate(lines, 1):
         if line.strip():
+            if "\0" in line:
+                raise InputError(f"{path}, line {number}: not text. Save the file as UTF-8.")
+            if line.startswith("```"):
+                raise InputError(f"{path}, line {number}: remove the ``` lines around the rows.")
             if path.suffix.lower() in _JSON_SUFFIXES or _opens_json(line):
-                return read_json(path, chain([line], lines), number)
+                return read_json(path, chain([line], lines), number, notes)
             return read_table(path, chain([line], lines), number, notes)
     return iter(())
 

@@ -3,7 +3,7 @@
 import csv
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from typing import TYPE_CHECKING
 
@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 HEAD_LINES = 200
 _MAX_TITLE_LINES = 20
 _SEPARATORS = "\t;,|"
+_NO_SEPARATOR = "\x1f"
+_OPENING_QUOTE = re.compile(f'(^|[{_SEPARATORS}]) ?"')
 _EXCEL_HINT = re.compile(r'"?sep=([^"\r\n])"?[\s,;]*', re.IGNORECASE)
 
 
@@ -43,10 +45,14 @@ def find_header(head: list[str], default_separator: str) -> Header:
             return header
         fitting = fitting or (header if fits else None)
     # In a single column, rows that happen to hold a separator must not pass for a header.
-    named = (header for header in candidates if _evidence(header, head)[0])
     if fitting and not _evidence(candidates[0], head)[0]:
         return fitting
-    return next(named, candidates[0])
+    for header in candidates:
+        if squash(head[header.index]).strip('"') in USUAL_NAMES:
+            return replace(header, separator=_NO_SEPARATOR)
+        if _evidence(header, head)[0]:
+            return header
+    return candidates[0]
 
 
 def _candidates(head: list[str], default_separator: str) -> list[Header]:
@@ -66,8 +72,8 @@ def _candidates(head: list[str], default_separator: str) -> list[Header]:
             separator, spaced = hint[1] if hint else default_separator, False
         candidates.append(Header(index, separator, spaced, titles))
         titles += (line.strip(_SEPARATORS + " \r\n")[:60],)
-        if line.count('"') % 2:  # The next line may be the inside of a cell.
-            break
+        if line.count('"') % 2 and _OPENING_QUOTE.search(line):
+            break  # The next line is the inside of a cell.
     return candidates or [Header(0, default_separator, False, ())]
 
 

@@ -26,10 +26,12 @@ def read_table(
     if header.titles:
         notes.append(f"Skipped the title above the header on line {line}: {header.titles[0]!r}.")
     reader = header.reader(chain(head[header.index :], lines), strict=True)
-    short_lines = 0
+    has_short_rows = False
     try:
         names = _names(path, line, next(reader))
-        named = [name for name in names if name]
+        width = sum(map(bool, names))
+        if len(names) == 1:
+            notes.append(f"Read as a single column, {names[0]!r}.")
         line = header_line + reader.line_num
         for cells in reader:
             if "".join(cells).strip():
@@ -39,10 +41,9 @@ def read_table(
                         f"{header_line} has {len(names)}. Put double quotes around a cell that "
                         f"contains {header.separator!r}, or name every column in the header."
                     )
-                if len(cells) < len(named):
-                    short_lines += 1
-                    if short_lines == 1:
-                        notes.append(f"Line {line} is the first that lacks cells; they read empty.")
+                if len(cells) < width and not has_short_rows:
+                    has_short_rows = True
+                    notes.append(f"Missing cells are read as empty, first on line {line}.")
                 yield Row(line, _values(names, cells))
             line = header_line + reader.line_num
     except csv.Error as error:

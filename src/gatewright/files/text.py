@@ -6,8 +6,8 @@ from pathlib import Path
 from gatewright.core.errors import InputError
 from gatewright.files.row import MAX_CHARACTERS
 
-# Left to choose among all code pages, the detector misreads short files.
-_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
+# Left to choose among all code pages, or unmarked UTF-16, the detector misreads short files.
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252")
 _SAMPLE_BYTES = 65536
 
 
@@ -40,6 +40,6 @@ def _encoding(path: Path) -> str:
     with path.open("rb") as file:
         # Plain ASCII says nothing about the encoding, and the first accent may come late.
         blocks = iter(lambda: file.read(_SAMPLE_BYTES) + file.readline(_SAMPLE_BYTES), b"")
-        sample = next((block for block in blocks if not block.isascii() or 0 in block), b"")
+        sample = next((block for block in blocks if not block.isascii()), b"")
     found = chardet.detect(sample, include_encodings=_ENCODINGS)["encoding"]
     return (found or "utf-8").lower()
