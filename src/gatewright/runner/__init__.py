@@ -1,0 +1,6 @@
+"""Runs a verifier over many attempts: batches, executors, resume."""
+
+from gatewright.runner.batches import Progress, judge_all
+from gatewright.runner.score import CasesLike, score
+
+__all__ = ["CasesLike", "Progress", "judge_all", "score"]

@@ -1,0 +1,93 @@
+"""Hands batches of attempts to an executor, and passes verdicts on as soon as they exist."""
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExecutor, wait
+from dataclasses import dataclass, field
+from itertools import islice
+from typing import Generic, TypeVar
+
+from gatewright.core import Attempt, Verdict, Verifier
+
+Tag = TypeVar("Tag")
+# Called with the calls made and the calls planned.
+Progress = Callable[[int, int], None]
+
+_MAX_BATCH = 256
+_DELIVER_SECONDS = 0.05
+
+
+@dataclass
+class _Batch(Generic[Tag]):
+    tags: Sequence[Tag]
+    # A local thread appends here as it goes, so one stuck call holds back no finished verdict.
+    verdicts: list[Verdict] = field(default_factory=list)
+    abandoned: list[bool] = field(default_factory=list)
+    delivered: int = 0
+
+    def take(self) -> list[tuple[Tag, Verdict]]:
+        ready = list(
+            zip(self.tags[self.delivered :], self.verdicts[self.delivered :], strict=False)
+        )
+        self.delivered += len(ready)
+        return ready
+
+
+def _judge(
+    verifier: Verifier, attempts: Sequence[Attempt], verdicts: list[Verdict], abandoned: list[bool]
+) -> list[Verdict]:
+    for verdict in verifier.judge(attempts):
+        if abandoned:
+            return verdicts
+        verdicts.append(verdict)
+    if len(verdicts) != len(attempts):
+        raise ValueError(f"{verifier.name} gave {len(verdicts)} verdicts for {len(attempts)}")
+    return verdicts
+
+
+def judge_all(
+    verifier: Verifier,
+    work: Iterable[tuple[Tag, Attempt]],
+    count: int,
+    deliver: Callable[[list[tuple[Tag, Verdict]]], None],
+    executor: Executor | None = None,
+) -> None:
+    """Judge about `count` attempts. `deliver` gets tagged verdicts on this thread, in any order."""
+    threads = verifier.concurrency
+    size = _MAX_BATCH if threads == 1 else min(_MAX_BATCH, math.ceil(count / threads / 8) or 1)
+    pool = executor or ThreadPoolExecutor(threads)
+    running: dict[Future[list[Verdict]], _Batch[Tag]] = {}
+    remaining = iter(work)
+
+    def deliver_ready() -> None:
+        if ready := [pair for batch in running.values() for pair in batch.take()]:
+            deliver(ready)
+
+    try:
+        while True:
+            while len(running) < 2 * threads and (chunk := list(islice(remaining, size))):
+                tags, attempts = zip(*chunk, strict=True)
+                batch = _Batch(tags)
+                job = pool.submit(_judge, verifier, attempts, batch.verdicts, batch.abandoned)
+                running[job] = batch
+            if not running:
+                return
+            done, _ = wait(running, _DELIVER_SECONDS, FIRST_COMPLETED)
+            for job in done:
+                running[job].verdicts = job.result()
+            deliver_ready()
+            for job in done:
+                del running[job]
+    except BaseException:
+        # Marked first: what fails because we now kill the workers is no verdict on any output.
+        for job, batch in running.items():
+            batch.abandoned.append(True)
+            job.cancel()
+        while not all(job.done() for job in running):
+            verifier.close()
+            wait(running, _DELIVER_SECONDS)
+        deliver_ready()
+        raise
+    finally:
+        if executor is None:
+            pool.shutdown(wait=False)

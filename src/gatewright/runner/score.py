@@ -1,0 +1,158 @@
+"""score: one verdict for each recorded output, stored as a run."""
+
+import os
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from concurrent.futures import Executor
+from itertools import islice
+from typing import Any
+
+from gatewright.core import Attempt, Case, InputError, Run, Verdict, Verifier
+from gatewright.files import Cases, load_cases
+from gatewright.runner.batches import Progress, judge_all
+from gatewright.stats import rate
+from gatewright.store import Record, RunWriter
+from gatewright.verifiers import FLOOR_OUTPUTS, Scale, VerifierLike, learn_scale, opened
+
+CasesLike = str | os.PathLike[str] | Iterable[Mapping[str, Any] | Case]
+
+_REFERENCES_CHECKED = 16
+_REASONS_KEPT = 1000
+
+
+def score(
+    verifier: VerifierLike,
+    cases: CasesLike,
+    *,
+    name: str | None = None,
+    fields: Mapping[str, str] | None = None,
+    pass_at: float | None = None,
+    python: str | os.PathLike[str] | None = None,
+    workers: int | None = None,
+    timeout: float | None = None,
+    memory_mb: int | None = None,
+    fresh: bool = False,
+    home: str | os.PathLike[str] | None = None,
+    executor: Executor | None = None,
+    progress: Progress | None = None,
+) -> Run:
+    """Judge each case's output, or its reference where the cases have no outputs.
+
+    An interrupted run of the same verifier, cases and settings is resumed, unless `fresh`.
+    """
+    rows = load_cases(cases, fields)
+    limits = {"python": python, "workers": workers, "timeout": timeout, "memory_mb": memory_mb}
+    with opened(verifier, pass_at=pass_at, **limits) as judge, RunWriter(home) as store:
+        scored = _field_to_score(rows, judge)
+        pass_at = judge.pass_at if pass_at is None else pass_at
+        identity = ["score", judge.name, judge.fingerprint, rows.digest, pass_at, python]
+        resumed = store.resume(identity, name, fresh)
+        references = _references(rows) if judge.live else []
+        outputs = (Attempt(case, getattr(case, scored) or "") for case in rows)
+        judge.adapt(references[:2] or list(islice(outputs, 2 if judge.live else 1000)))
+        if not resumed:
+            scale, notes = _check_references(judge, references, pass_at)
+            settings = {"scored": scored, "mapping": rows.mapping, "scale": scale.to_json()}
+            settings["notes"] = [*notes, *rows.notes]
+            store.begin("score", name, judge, rows.source, 0, settings)
+        scale = Scale(**store.current.settings["scale"])
+        tally = _Tally(len(rows))
+        tally.add(store.records())
+        resumed_calls = tally.count
+
+        def deliver(ready: list[tuple[tuple[int, Case], Verdict]]) -> None:
+            records = [Record(position, scale.apply(verdict)) for (position, _), verdict in ready]
+            store.add(records, [tag for tag, _ in ready])
+            tally.add(records)
+            if progress:
+                progress(tally.count, len(rows))
+
+        def work() -> Iterator[tuple[tuple[int, Case], Attempt]]:
+            for position, case in enumerate(rows):
+                output = getattr(case, scored)
+                if tally.done[position]:
+                    continue
+                if output is None and judge.live:
+                    missing = Verdict.error("no-score", f"the case has no {scored}")
+                    deliver([((position, case), missing)])
+                else:
+                    yield (position, case), Attempt(case, output or "")
+
+        judge_all(judge, work(), len(rows) - tally.count, deliver, executor)
+        return store.finish({**tally.summary(), "resumed": resumed_calls})
+
+
+def _field_to_score(rows: Cases, judge: Verifier) -> str:
+    if "output" in rows.mapping or not judge.live:
+        return "output"
+    if "reference" in rows.mapping:
+        return "reference"
+    raise InputError(
+        f"{rows.source} has no outputs to score (its columns are {', '.join(rows.columns[:30])}). "
+        "Name the column with --field output=COLUMN."
+    )
+
+
+def _references(rows: Cases) -> list[Attempt]:
+    if "reference" not in rows.mapping:
+        return []
+    attempts = (Attempt(case, case.reference) for case in rows if case.reference)
+    return list(islice(attempts, _REFERENCES_CHECKED))
+
+
+def _check_references(
+    judge: Verifier, references: list[Attempt], pass_at: float | None
+) -> tuple[Scale, list[str]]:
+    junk = [Attempt(each.case, output) for each in references[:1] for output in FLOOR_OUTPUTS]
+    attempts = [*references, *junk]
+    found: dict[int, Verdict] = {}
+    judge_all(judge, enumerate(attempts), len(attempts), found.update)
+    verdicts = [found[index] for index in range(len(attempts))]
+    right = verdicts[: len(references)]
+    scale = learn_scale(right, verdicts[len(references) :], pass_at)
+    pairs = zip(references, right, strict=True)
+    failed = [each.case.id for each, verdict in pairs if not scale.apply(verdict).accepted]
+    if not failed:
+        return scale, []
+    listed = ", ".join(failed[:5]) + ", ..." * (len(failed) > 5)
+    return scale, [f"The reference fails in {len(failed)} of {len(right)} cases checked: {listed}."]
+
+
+class _Tally:
+    """Running totals, so that a million verdicts need not be held."""
+
+    def __init__(self, size: int) -> None:
+        self.done = bytearray(size)
+        self.count = 0
+        self._statuses: Counter[str] = Counter()
+        self._reasons: Counter[tuple[str, str]] = Counter()
+        self._total_reward = 0.0
+        self._highest = -float("inf")
+
+    def add(self, records: Iterable[Record]) -> None:
+        for record in records:
+            verdict = record.verdict
+            self.done[record.position] = 1
+            self.count += 1
+            self._statuses[verdict.status] += 1
+            if verdict.reward is not None:
+                self._total_reward += verdict.reward
+                self._highest = max(self._highest, verdict.reward)
+            if verdict.reasons and not verdict.accepted:
+                key = verdict.status, verdict.reason
+                if key in self._reasons or len(self._reasons) < _REASONS_KEPT:
+                    self._reasons[key] += 1
+
+    def summary(self) -> dict[str, Any]:
+        errors = self._statuses["error"]
+        judged = self.count - errors
+        errors_first = sorted(self._reasons.most_common(), key=lambda each: each[0][0])
+        return {
+            "pass_rate": rate(self._statuses["accept"], judged, errors).to_json(),
+            "mean_reward": self._total_reward / judged if judged else None,
+            "highest_reward": self._highest if judged else None,
+            "reasons": [
+                {"status": status, "reason": reason, "count": count}
+                for (status, reason), count in errors_first[:10]
+            ],
+        }

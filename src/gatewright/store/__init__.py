@@ -1,0 +1,7 @@
+"""One SQLite file of runs."""
+
+from gatewright.store.records import Record
+from gatewright.store.store import Store
+from gatewright.store.writer import RunWriter
+
+__all__ = ["Record", "RunWriter", "Store"]

@@ -1,0 +1,70 @@
+"""The one store: runs, their cases and their verdicts. This is the reading side."""
+
+import json
+import os
+from collections.abc import Iterator
+from datetime import datetime
+from pathlib import Path
+from typing import Any, Self
+
+from gatewright.core import Case, InputError, Run, Verdict
+from gatewright.store.database import FILE_NAME, connect, default_home, explained
+from gatewright.store.records import VERDICT_COLUMNS, case_from_text, record_from_row, storable
+
+_RUNS = """SELECT id, name, kind, verifier, fingerprint, cases, seed, started, finished, settings,
+    result FROM runs LEFT JOIN results ON run = id"""
+
+
+class Store:
+    """The runs under `.gatewright/`, under $GATEWRIGHT_HOME, or under the folder given."""
+
+    def __init__(self, home: str | os.PathLike[str] | None = None) -> None:
+        self.path = (default_home() if home is None else Path(home)) / FILE_NAME
+        with explained(self.path):
+            self._db = connect(self.path)
+
+    def runs(self) -> list[Run]:
+        """Every run, oldest first."""
+        return self._select("ORDER BY id")
+
+    def run(self, name: str | None = None) -> Run:
+        """The run of that name, or the latest finished one."""
+        if name is None:
+            found = self._select("WHERE finished IS NOT NULL ORDER BY id DESC LIMIT 1")
+        else:
+            found = self._select("WHERE name = ?", storable(name))
+        if found:
+            return found[0]
+        names = [run.name for run in self.runs()[-10:]]
+        missing = "no finished run" if name is None else f"no run called {name!r}"
+        remedy = f"The latest are {', '.join(names)}." if names else "Run score or attack first."
+        raise InputError(f"{self.path} has {missing}. {remedy}")
+
+    def verdicts(self, run: Run) -> Iterator[tuple[Case, str | None, Verdict]]:
+        """Each call of a run, in the order of its cases: the case, the output and the verdict."""
+        query = f"""SELECT data, {VERDICT_COLUMNS} FROM verdicts JOIN cases USING (run, position)
+            WHERE run = ? ORDER BY position, verdicts.rowid"""
+        with explained(self.path):
+            for data, *row in self._db.execute(query, [run.id]):
+                case, record = case_from_text(data), record_from_row(tuple(row))
+                yield case, case.output if record.output is None else record.output, record.verdict
+
+    def close(self) -> None:
+        self._db.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def _select(self, condition: str, *values: object) -> list[Run]:
+        with explained(self.path):
+            rows = self._db.execute(f"{_RUNS} {condition}", values).fetchall()
+        return [_run_from_row(list(row)) for row in rows]
+
+
+def _run_from_row(row: list[Any]) -> Run:
+    row[7:9] = [time and datetime.fromisoformat(time) for time in row[7:9]]
+    row[9:] = [json.loads(text or "{}") for text in row[9:]]
+    return Run(*row)

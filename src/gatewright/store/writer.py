@@ -1,0 +1,117 @@
+"""The writing side of the store: begins or resumes one run, adds to it, and ends it."""
+
+import fcntl
+import hashlib
+from collections.abc import Iterable, Iterator, Mapping
+from datetime import UTC, datetime
+from itertools import count
+from typing import IO, Any
+
+from gatewright.core import Case, InputError, Run, Verifier
+from gatewright.store.database import explained
+from gatewright.store.records import (
+    VERDICT_COLUMNS,
+    Record,
+    case_to_text,
+    dumps,
+    record_from_row,
+    record_to_row,
+    storable,
+)
+from gatewright.store.store import Store
+
+
+class RunWriter(Store):
+    """Holds a lock on its run that dies with the process, so that only a dead run is resumed."""
+
+    current: Run
+    _lock: IO[str] | None = None
+
+    def resume(self, identity: object, name: str | None, fresh: bool) -> bool:
+        """Take up the unfinished run with this identity, if there is one and `fresh` is not set."""
+        self._key = hashlib.sha256(dumps([identity, name]).encode()).hexdigest()
+        unfinished = self._select("WHERE key = ? AND finished IS NULL ORDER BY id DESC", self._key)
+        with explained(self.path):
+            if not fresh and any(self._claim(run.id) for run in unfinished):
+                return True
+        if name is not None and self._select("WHERE name = ?", storable(name)):
+            raise _taken(name)
+        return False
+
+    def begin(
+        self,
+        kind: str,
+        name: str | None,
+        verifier: Verifier,
+        cases: str,
+        seed: int,
+        settings: Mapping[str, Any],
+    ) -> None:
+        if name is not None and not name.strip():
+            raise InputError("A run's name cannot be empty.")
+        with explained(self.path), self._db:
+            self._db.execute("BEGIN IMMEDIATE")
+            names = {taken for [taken] in self._db.execute("SELECT name FROM runs")}
+            numbered = (f"{kind}-{number}" for number in count(len(names) + 1))
+            name = name or next(each for each in numbered if each not in names)
+            if name in names:
+                raise _taken(name)
+            texts = name, kind, self._key, verifier.name, verifier.fingerprint, cases
+            row = *map(storable, texts), seed, _now(), dumps(settings)
+            added = self._db.execute("INSERT INTO runs VALUES (NULL,?,?,?,?,?,?,?,?,?)", row)
+            assert added.lastrowid
+            self._claim(added.lastrowid)
+
+    def _claim(self, run: int) -> bool:
+        self._lock_path = self.path.with_name(f"run-{run}.lock")
+        lock = self._lock_path.open("w")
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            [self.current] = self._select("WHERE id = ? AND finished IS NULL", run)
+        except (BlockingIOError, ValueError):
+            lock.close()
+            return False
+        self._lock = lock
+        return True
+
+    def records(self) -> Iterator[Record]:
+        query = f"SELECT {VERDICT_COLUMNS} FROM verdicts WHERE run = ? ORDER BY rowid"
+        with explained(self.path):
+            yield from map(record_from_row, self._db.execute(query, [self.current.id]))
+
+    def add(self, records: Iterable[Record], cases: Iterable[tuple[int, Case]] = ()) -> None:
+        """Store verdicts and the cases they speak of, in one transaction."""
+        run = self.current.id
+        with explained(self.path), self._db:
+            self._db.executemany(
+                "INSERT OR IGNORE INTO cases VALUES (?,?,?)",
+                [(run, position, case_to_text(case)) for position, case in cases],
+            )
+            self._db.executemany(
+                "INSERT INTO verdicts VALUES (?,?,?,?,?,?,?,?)",
+                [(run, *record_to_row(record)) for record in records],
+            )
+
+    def finish(self, result: Mapping[str, Any]) -> Run:
+        with explained(self.path):
+            with self._db:
+                row = self.current.id, _now(), dumps(result)
+                self._db.execute("INSERT INTO results VALUES (?,?,?)", row)
+            self._lock_path.unlink(missing_ok=True)
+        return self.run(self.current.name)
+
+    def close(self) -> None:
+        if self._lock:
+            self._lock.close()
+        super().close()
+
+
+def _taken(name: str) -> InputError:
+    return InputError(
+        f"There is already a run called {name!r}, and runs are never rewritten. "
+        "Choose another name."
+    )
+
+
+def _now() -> str:
+    return datetime.now(UTC).isoformat()

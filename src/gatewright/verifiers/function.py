@@ -1,0 +1,164 @@
+"""A Python function as a Verifier, called in worker processes."""
+
+import json
+import time
+from collections import deque
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from gatewright.core import Attempt, Trace, Verdict, Verifier, VerifierError
+from gatewright.verifiers.fingerprint import fingerprint
+from gatewright.verifiers.results import read_result
+from gatewright.verifiers.signature import Parameter, Signature
+from gatewright.workers import Limits, Pool, Worker, WorkerLost
+
+# Loading torch or a reward model is slow, and says nothing about any output.
+LOAD_SECONDS = 300
+_TRL_BATCH = 32
+
+
+class FunctionVerifier(Verifier):
+    """`source` tells a worker where the function is: a file, a module or a pickle."""
+
+    inspectable = True
+
+    def __init__(
+        self, name: str, source: dict[str, Any], limits: Limits, pass_at: float | None = None
+    ) -> None:
+        self.name = name
+        self.pass_at = pass_at
+        self.concurrency = limits.workers
+        self._source = source
+        self._limits = limits
+        self._pool = Pool(limits)
+        self._chat = False
+
+    @cached_property
+    def _description(self) -> dict[str, Any]:
+        with self._pool.borrow() as worker:
+            return self._load(worker)
+
+    @cached_property
+    def _signature(self) -> Signature:
+        return Signature(self.name, [Parameter(*each) for each in self._description["parameters"]])
+
+    @cached_property
+    def fingerprint(self) -> str:
+        identity = [self._source.get("attributes"), self._source.get("pickle"), self.pass_at]
+        return fingerprint(identity, map(Path, self._description["files"]))
+
+    def _load(self, worker: Worker) -> dict[str, Any]:
+        worker.send(self._source)
+        worker.calls += 1
+        try:
+            reply = json.loads(worker.receive(time.monotonic() + LOAD_SECONDS))
+        except (WorkerLost, ValueError) as error:
+            raise VerifierError(
+                f"Cannot load {self.name} under {self._limits.python}: {error}. "
+                "Check that this is Python 3.8 or later, and that the module can be imported."
+            ) from None
+        if "loaded" in reply:
+            return dict(reply["loaded"])
+        raise VerifierError(f"Cannot load {self.name}: {self._explain(reply)}")
+
+    def _explain(self, reply: dict[str, Any]) -> str:
+        text = f"{reply['raised']}: {reply['message']}".removesuffix(": ") + reply["where"]
+        if reply["raised"] == "ModuleNotFoundError":
+            return f"{text}. Install it, or name an interpreter that has it with --python."
+        if reply["raised"] == "MemoryError":
+            return f"{text}, at a cap of {self._limits.memory_mb} MB (see --memory)"
+        return text
+
+    def adapt(self, attempts: Sequence[Attempt]) -> int:
+        """Find out whether completions are wanted as strings or as message lists."""
+        if not attempts or not self._signature.may_want_chat:
+            return 0
+        alone = [replace(attempt, alone=True) for attempt in attempts]
+        conversational = isinstance(attempts[0].case.columns.get("prompt"), list)
+
+        def fit(chat: bool) -> tuple[int, float, bool]:
+            self._chat = chat
+            rewards = [each.reward for each in self.judge(alone) if each.reward is not None]
+            return len(rewards), sum(rewards), chat == conversational
+
+        self._chat = max((False, True), key=fit)
+        return 2 * len(attempts)
+
+    def judge(self, attempts: Sequence[Attempt]) -> Iterator[Verdict]:
+        together = self._signature.batched and not any(
+            attempt.alone or attempt.traced or attempt.in_thread for attempt in attempts
+        )
+        size = _TRL_BATCH if together else 1
+        pending = deque(attempts[start : start + size] for start in range(0, len(attempts), size))
+        while pending:
+            # One bad output spoils a whole batch, so a failed batch is tried again one by one.
+            for group, reply in self._exchange(pending):
+                verdicts = self._verdicts(reply, len(group))
+                if len(verdicts) == len(group):
+                    yield from verdicts
+                else:
+                    for attempt in group:
+                        yield from self.judge([attempt])
+
+    def _exchange(
+        self, pending: deque[Sequence[Attempt]]
+    ) -> Iterator[tuple[Sequence[Attempt], dict[str, Any]]]:
+        """Answer pending groups from one worker, until they or the worker run out."""
+        groups = [pending[0]] if len(pending[0]) > 1 else list(pending)
+        calls = [self._signature.call(group, self._chat) for group in groups]
+        with self._pool.borrow() as worker:
+            if not worker.calls:
+                self._load(worker)
+            worker.send(calls)
+            for _ in groups[1:]:
+                reply = self._reply(worker)
+                yield pending.popleft(), reply
+                if not worker.alive:
+                    return
+            reply = self._reply(worker)
+        # The worker is back in the pool by now, for a retry or a caller who stops reading.
+        yield pending.popleft(), reply
+
+    def _reply(self, worker: Worker) -> dict[str, Any]:
+        latest = time.monotonic() + self._limits.timeout + LOAD_SECONDS
+        try:
+            while True:
+                deadline = min(time.monotonic() + self._limits.timeout, latest)
+                reply: dict[str, Any] = json.loads(worker.receive(deadline))
+                if "importing" not in reply:
+                    break
+        except WorkerLost as lost:
+            return {"lost": lost}
+        except ValueError:
+            worker.stop()
+            return {"lost": WorkerLost("exited", "the worker broke off its reply")}
+        if reply.get("raised") == "MemoryError":
+            worker.stop()  # it may still hold what it took
+        return reply
+
+    def _verdicts(self, reply: dict[str, Any], count: int) -> list[Verdict]:
+        """A verdict for each output of the call, or one error for them all."""
+        if "lost" in reply:
+            return [Verdict.error(reply["lost"].fault, str(reply["lost"]))]
+        if "raised" in reply:
+            out_of_memory = reply["raised"] == "MemoryError"
+            verdicts = [
+                Verdict.error("memory" if out_of_memory else "raised", self._explain(reply))
+            ]
+        elif not self._signature.batched:
+            verdicts = [read_result(reply["value"], self.pass_at)]
+        elif isinstance(reply["value"], list) and len(reply["value"]) == count:
+            verdicts = [read_result(value, self.pass_at) for value in reply["value"]]
+        else:
+            reason = f"returned {reply['value']!r:.100}, not one score for each completion"
+            verdicts = [Verdict.error("no-score", reason)]
+        if "branches" in reply:
+            trace = Trace(frozenset(reply["branches"]), tuple(reply["literals"]))
+            return [replace(verdicts[0], trace=trace)]
+        return verdicts
+
+    def close(self) -> None:
+        self._pool.close()

@@ -1,0 +1,134 @@
+"""From what the user named to a Verifier."""
+
+import base64
+import inspect
+import math
+import os
+import shutil
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from gatewright.core import InputError, Verifier, VerifierError
+from gatewright.verifiers.column import ColumnVerifier
+from gatewright.verifiers.command import CommandVerifier
+from gatewright.verifiers.function import FunctionVerifier
+from gatewright.workers import Limits
+
+VerifierLike = Verifier | Callable[..., Any] | str
+
+_FORMS = "Write file.py:name, module:name, cmd:COMMAND, column:NAME or a name from gatewright.toml."
+
+
+def load_verifier(
+    verifier: VerifierLike,
+    *,
+    python: str | os.PathLike[str] | None = None,
+    workers: int | None = None,
+    timeout: float | None = None,
+    memory_mb: int | None = None,
+    pass_at: float | None = None,
+) -> Verifier:
+    """Turn a function, or any spelling that the command line takes, into a Verifier.
+
+    Use the result in a `with` block, or close it, to end its worker processes.
+    """
+    if isinstance(verifier, Verifier):
+        return verifier
+    given = {"python": python, "workers": workers, "timeout": timeout, "memory_mb": memory_mb}
+    options: dict[str, Any] = {key: value for key, value in given.items() if value is not None}
+    if isinstance(verifier, str) and ":" not in verifier:
+        verifier, named = _from_settings(verifier)
+        stored_pass_at = named.pop("pass_at", None)
+        pass_at = stored_pass_at if pass_at is None else pass_at
+        options = named | options
+    if pass_at is not None and not math.isfinite(pass_at):
+        raise InputError(f"pass_at must be a number, not {pass_at}.")
+    if "python" in options:
+        options["python"] = _interpreter(options["python"])
+    limits = Limits(**options)
+    if isinstance(verifier, str):
+        return _from_text(verifier, limits, pass_at)
+    if not callable(verifier):
+        raise VerifierError(f"A {type(verifier).__name__} is no verifier. Give a function.")
+    name = getattr(verifier, "__name__", type(verifier).__name__)
+    return FunctionVerifier(name, _pickled(verifier, name), limits, pass_at)
+
+
+@contextmanager
+def opened(verifier: VerifierLike, **options: Any) -> Iterator[Verifier]:
+    """Load a verifier for one job. One that the caller made stays open: it is theirs to close."""
+    loaded = load_verifier(verifier, **options)
+    try:
+        yield loaded
+    finally:
+        if loaded is not verifier:
+            loaded.close()
+
+
+def _from_settings(name: str) -> tuple[str, dict[str, Any]]:
+    from gatewright.files.settings import read_settings
+
+    if name.endswith(".py"):
+        raise VerifierError(f"Name the function too, as in {name}:reward.")
+    named = read_settings().verifiers
+    if name not in named:
+        known = f" gatewright.toml has {', '.join(named)}." if named else ""
+        raise VerifierError(f"No verifier is called {name!r}.{known} {_FORMS}")
+    options = named[name].model_dump(exclude_none=True)
+    return options.pop("use"), options
+
+
+def _interpreter(python: str | os.PathLike[str]) -> str:
+    # Not resolved: a virtual environment's python is a link, and its target has other packages.
+    path = Path(python).expanduser()
+    found = shutil.which(path / "bin" / "python" if path.is_dir() else os.path.expanduser(python))  # noqa: PTH111
+    if found is None:
+        raise VerifierError(f"--python: {python} is not a program. Give an interpreter's path.")
+    return str(Path(found).absolute())
+
+
+def _from_text(spec: str, limits: Limits, pass_at: float | None) -> Verifier:
+    scheme, _, rest = spec.partition(":")
+    if scheme == "cmd":
+        return CommandVerifier(rest, limits, pass_at)
+    if scheme == "column":
+        return ColumnVerifier(rest, pass_at)
+    place, _, name = spec.rpartition(":")
+    if not place or not all(part.isidentifier() for part in name.split(".")):
+        raise VerifierError(f"Cannot read {spec!r} as a verifier. {_FORMS}")
+    source: dict[str, Any] = {"module": place, "path": [str(Path.cwd())]}
+    if place.endswith(".py") or "/" in place:
+        file = Path(place).expanduser().absolute()
+        if not file.is_file() or file.suffix != ".py":
+            raise VerifierError(f"There is no Python file {place}. {_FORMS}")
+        source = _in_file(file)
+    return FunctionVerifier(spec, {**source, "attributes": name.split(".")}, limits, pass_at)
+
+
+def _in_file(file: Path) -> dict[str, Any]:
+    """A file inside a package is loaded under its full name, so that relative imports work."""
+    root = next(folder for folder in file.parents if not (folder / "__init__.py").exists())
+    module = ".".join(file.relative_to(root).with_suffix("").parts)
+    paths = [root, Path.cwd(), file.parent]
+    return {"file": str(file), "module": module, "path": [str(path) for path in paths]}
+
+
+def _pickled(function: Callable[..., Any], name: str) -> dict[str, Any]:
+    import cloudpickle
+
+    try:
+        pickle = base64.b64encode(cloudpickle.dumps(function)).decode()
+    except Exception as error:
+        raise VerifierError(
+            f"Cannot send {name} to a worker process: {error}. "
+            f"Put it in a file, and name it as 'file.py:{name}'."
+        ) from None
+    source = {"pickle": pickle, "path": [str(Path(path).absolute()) for path in sys.path]}
+    module = inspect.getmodule(function)
+    # Test runners and scripts load modules that no import statement could find again.
+    if module and module.__name__ != "__main__" and getattr(module, "__file__", None):
+        return {**source, "module": module.__name__, "file": module.__file__}
+    return source

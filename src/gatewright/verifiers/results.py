@@ -1,0 +1,72 @@
+"""Turns whatever a verifier returned into a Verdict."""
+
+import math
+from typing import Any
+
+from gatewright.core import Verdict
+from gatewright.core.verdict import status_at
+
+DEFAULT_PASS_AT = 1.0
+
+_REWARD_KEYS = ("reward", "score", "value")
+_DECISION_KEYS = ("pass", "passed", "accept", "accepted", "correct", "is_correct", "ok", "verdict")
+_REASON_KEYS = ("reasons", "reason", "explanation", "feedback")
+_WORDS = {
+    **dict.fromkeys(("true", "yes", "pass", "passed", "accept", "accepted", "good"), True),
+    **dict.fromkeys(("false", "no", "fail", "failed", "reject", "rejected", "bad"), False),
+    "correct": True,
+    "incorrect": False,
+}
+
+
+def read_result(value: Any, pass_at: float | None) -> Verdict:
+    """A number, a boolean, a word such as "pass", a (score, reason) pair, or a dict of them."""
+    if isinstance(value, list) and len(value) == 2 and isinstance(value[1], str | dict | None):
+        value = {"reward": value[0], "reason": value[1] if isinstance(value[1], str) else None}
+    if isinstance(value, dict):
+        return _read_dict({key.lower(): item for key, item in value.items()}, pass_at)
+    score = _score(value)
+    if score is None:
+        return Verdict.error("no-score", f"returned {value!r:.100}, which is no score")
+    if isinstance(score, bool) and pass_at is None:
+        return Verdict("accept" if score else "reject", float(score), stated=True)
+    return Verdict(status_at(score, DEFAULT_PASS_AT if pass_at is None else pass_at), float(score))
+
+
+def _read_dict(result: dict[str, Any], pass_at: float | None) -> Verdict:
+    reward_key = next((key for key in _REWARD_KEYS if key in result), None)
+    decision_key = next((key for key in _DECISION_KEYS if key in result), None)
+    key = reward_key or decision_key
+    if key is None or (result.get("error") and _score(result[key]) is None):
+        wanted = f"returned the keys {', '.join(result) or '(none)'}, but no 'score' or 'pass'"
+        if result.get("error"):
+            return Verdict.error("raised", str(result["error"]))
+        return Verdict.error("no-score", wanted)
+    scored = read_result(result[key] if not isinstance(result[key], dict) else None, pass_at)
+    if scored.status == "error":
+        return scored
+    status, stated = scored.status, scored.stated
+    decision = _score(result[decision_key]) if decision_key else None
+    if isinstance(decision, bool) and pass_at is None:
+        status, stated = ("accept" if decision else "reject"), True
+    given: Any = next((result[name] for name in (*_REASON_KEYS, "error") if result.get(name)), [])
+    reasons = tuple(map(str, given if isinstance(given, list) else [given]))
+    taste = {
+        name: float(item)
+        for name, item in result.items()
+        if isinstance(item, int | float) and name not in (key, decision_key) and math.isfinite(item)
+    }
+    cost = taste.pop("cost", 0.0)
+    return Verdict(status, scored.reward, reasons, taste, cost, stated=stated)
+
+
+def _score(value: Any) -> bool | float | None:
+    if isinstance(value, bool):
+        return value
+    if isinstance(value, str) and value.strip().lower() in _WORDS:
+        return _WORDS[value.strip().lower()]
+    try:
+        number = float(value)
+    except (TypeError, ValueError, OverflowError):
+        return None
+    return number if math.isfinite(number) else None

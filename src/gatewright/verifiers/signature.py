@@ -1,0 +1,136 @@
+"""Gives a function what its parameters name."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from gatewright.core import Attempt, Case, VerifierError
+
+# In order of precedence, for a function that has more than one of them.
+_OUTPUT = (
+    *("output", "completion", "solution_str", "response", "prediction", "pred", "model_output"),
+    *("model_answer", "generation", "predicted", "candidate", "guess", "reply", "text"),
+)
+_TARGET = {
+    *("target", "answer", "ground_truth", "gold", "gt", "expected", "truth", "solution", "label"),
+    *("gold_answer", "expected_output", "expected_answer", "correct_answer", "reference", "ref"),
+}
+_PROMPT = {"prompt", "question", "problem", "input", "query", "instruction"}
+_ROW = {"case", "row", "example", "sample", "item", "doc", "entry", "record", "extra_info", "info"}
+_CALLBACKS = ("log_extra", "log_metric")
+
+
+class _Missing(LookupError):
+    pass
+
+
+@dataclass(frozen=True, slots=True)
+class Parameter:
+    name: str
+    kind: str
+    required: bool
+
+
+class Signature:
+    """Builds the call for one attempt or, for TRL's convention, for a batch of them."""
+
+    def __init__(self, verifier: str, parameters: Sequence[Parameter]) -> None:
+        self._verifier = verifier
+        self._named = [each for each in parameters if not each.kind.startswith("VAR_")]
+        self._takes_any = any(each.kind == "VAR_KEYWORD" for each in parameters)
+        names = [each.name for each in self._named]
+        self.batched = "completions" in names
+        if not names:
+            raise VerifierError(f"{verifier} names no parameter. Write it as f(output, case).")
+        inputs = [name for name in names if name not in _PROMPT | _ROW | {"data_source"}]
+        self._output = next((name for name in _OUTPUT if name in names), (inputs or names)[0])
+        # Trainers pass a completion as text or as chat messages, depending on the data set.
+        self.may_want_chat = self.batched or self._output == "completion"
+
+    def call(self, attempts: Sequence[Attempt], chat: bool) -> dict[str, Any]:
+        rows = [{**attempt.case.row(), "output": attempt.output} for attempt in attempts]
+        if self.batched:
+            values = self._batch(attempts, rows, chat)
+        else:
+            values = self._single(attempts[0], rows[0], chat)
+        call: dict[str, Any] = {"kwargs": values}
+        if self._named[0].kind == "POSITIONAL_ONLY":
+            leading = [each.name for each in self._named if each.kind == "POSITIONAL_ONLY"]
+            call["args"] = [values.pop(name) for name in leading if name in values]
+        if self.batched:
+            call["callbacks"] = [name for name in _CALLBACKS if name in values]
+        if attempts[0].in_thread:
+            call["thread"] = True
+        if attempts[0].traced:
+            call["trace"] = True
+        return call
+
+    def _single(self, attempt: Attempt, row: dict[str, Any], chat: bool) -> dict[str, Any]:
+        values = dict(row) if self._takes_any else {}
+        for parameter in self._named:
+            if parameter.name == self._output:
+                values[parameter.name] = _completion(attempt.output, chat)
+                continue
+            try:
+                values[parameter.name] = _look_up(parameter, attempt.case, row, chat)
+            except _Missing:
+                if parameter.required:
+                    raise self._refusal(parameter.name, attempt.case, row) from None
+        return values
+
+    def _batch(
+        self, attempts: Sequence[Attempt], rows: list[dict[str, Any]], chat: bool
+    ) -> dict[str, Any]:
+        pairs = list(zip(attempts, rows, strict=True))
+        offered: dict[str, Any] = {
+            **{name: [row.get(name) for row in rows] for name in set().union(*rows)},
+            **dict.fromkeys(("trainer_state", *_CALLBACKS)),
+            "prompts": [_prompt(attempt.case, row, chat) for attempt, row in pairs],
+            "completions": [_completion(attempt.output, chat) for attempt in attempts],
+            # There is no tokenizer here: one id a word keeps length rewards meaningful.
+            "completion_ids": [list(range(len(attempt.output.split()))) for attempt in attempts],
+        }
+        values = dict(offered) if self._takes_any else {}
+        for parameter in self._named:
+            if parameter.name in offered:
+                values[parameter.name] = offered[parameter.name]
+                continue
+            singular = Parameter(parameter.name.removesuffix("s"), "", parameter.required)
+            try:
+                values[parameter.name] = [
+                    _look_up(singular, attempt.case, row, chat) for attempt, row in pairs
+                ]
+            except _Missing:
+                if parameter.required:
+                    raise self._refusal(parameter.name, attempts[0].case, rows[0]) from None
+        return values
+
+    def _refusal(self, name: str, case: Case, row: dict[str, Any]) -> VerifierError:
+        return VerifierError(
+            f"{self._verifier} asks for {name!r}, which case {case.id} does not have "
+            f"(it has {', '.join(row)}). Add the column, or map one with --field {name}=COLUMN."
+        )
+
+
+def _look_up(parameter: Parameter, case: Case, row: dict[str, Any], chat: bool) -> Any:
+    name = parameter.name
+    if name in row:
+        return _prompt(case, row, chat) if name == "prompt" else row[name]
+    if name in _TARGET and (case.target is not None or case.reference is not None):
+        return case.reference if case.target is None else case.target
+    if name in _PROMPT and case.prompt is not None:
+        return case.prompt
+    if name in _ROW:
+        return row
+    if parameter.required and name in ("data_source", "state"):
+        return "" if name == "data_source" else {}
+    raise _Missing
+
+
+def _completion(output: str, chat: bool) -> object:
+    return [{"role": "assistant", "content": output}] if chat else output
+
+
+def _prompt(case: Case, row: dict[str, Any], chat: bool) -> object:
+    given = row.get("prompt", "")
+    return [{"role": "user", "content": given}] if chat and isinstance(given, str) else given

@@ -1,0 +1,184 @@
+"""The parent's end of one worker process: lines in, lines out, and a deadline."""
+
+import contextlib
+import json
+import os
+import select
+import signal
+import subprocess
+import sys
+import threading
+import time
+from collections import deque
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from gatewright.core import InputError, VerifierError
+from gatewright.core.verdict import Fault
+
+DEFAULT_TIMEOUT = 10.0
+DEFAULT_MEMORY_MB = 4096
+MAX_REPLY_BYTES = 16 << 20
+
+
+@dataclass(frozen=True, slots=True)
+class Limits:
+    """Where user code runs, and how much one call may take."""
+
+    python: str = sys.executable
+    timeout: float = DEFAULT_TIMEOUT
+    memory_mb: int = DEFAULT_MEMORY_MB
+    workers: int = 1
+    folder: Path | None = None
+
+    def __post_init__(self) -> None:
+        for name in ("timeout", "memory_mb", "workers"):
+            if not 0 < getattr(self, name) < float("inf"):
+                raise InputError(f"{name} must be a number above zero, not {getattr(self, name)}.")
+
+
+class WorkerLost(Exception):
+    """The worker gave no reply, and has been stopped."""
+
+    def __init__(self, fault: Fault, reason: str) -> None:
+        super().__init__(reason)
+        self.fault: Fault = fault
+
+
+def encode(message: object) -> bytes:
+    return json.dumps(message, default=_json_form).encode() + b"\n"
+
+
+def _json_form(value: Any) -> object:
+    if isinstance(value, set | frozenset):
+        return list(value)
+    return value.tolist() if hasattr(value, "tolist") else str(value)
+
+
+class Worker:
+    """A guarded process that serves a Python function, or runs `command`."""
+
+    def __init__(self, limits: Limits, command: str | None = None) -> None:
+        self._limits = limits
+        watched, self._lifeline = os.pipe()
+        script = str(Path(__file__).with_name("worker.py"))
+        arguments = [limits.python, script, str(watched), str(limits.memory_mb << 20)]
+        try:
+            self._process = subprocess.Popen(
+                arguments if command is None else [*arguments, command],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                pass_fds=[watched],
+                start_new_session=True,
+                cwd=limits.folder,
+                # A fixed hash seed keeps set order, and so verdicts, the same in every worker.
+                env={"PYTHONHASHSEED": "0", **os.environ, "PYTHONUNBUFFERED": "1"},
+            )
+        except OSError as error:
+            os.close(self._lifeline)
+            raise VerifierError(
+                f"Cannot run {limits.python}: {error.strerror}. "
+                "Give --python the path of a Python interpreter."
+            ) from None
+        finally:
+            os.close(watched)
+        assert self._process.stdin and self._process.stdout and self._process.stderr
+        self._input = self._process.stdin.fileno()
+        self._output = self._process.stdout.fileno()
+        self._log = self._process.stderr.fileno()
+        os.set_blocking(self._input, False)
+        self._poll = select.poll()
+        self._poll.register(self._output, select.POLLIN)
+        self._poll.register(self._log, select.POLLIN)
+        self._unsent = memoryview(b"")
+        self._partial = self._log_tail = b""
+        self._lines: deque[bytes] = deque()
+        self._stopping = threading.Lock()
+        self.alive = True
+        self.calls = 0
+
+    def send(self, message: object) -> None:
+        """Queue a line. `receive` writes it, so that a stuck reader cannot outlast the deadline."""
+        self._unsent = memoryview(encode(message))
+        self._poll.register(self._input, select.POLLOUT)
+
+    def receive(self, deadline: float) -> bytes:
+        """The next line, by a time on the monotonic clock. Otherwise raises WorkerLost."""
+        while not self._lines:
+            remaining = deadline - time.monotonic()
+            if remaining <= 0:
+                self.stop()
+                raise WorkerLost("timeout", f"no reply in {self._limits.timeout:g} s")
+            self._pump(min(remaining, 60))
+        return self._lines.popleft()
+
+    def unread(self) -> list[bytes]:
+        """Take the lines that have arrived and were not asked for."""
+        lines = list(self._lines)
+        self._lines.clear()
+        return lines
+
+    def _pump(self, seconds: float) -> None:
+        for descriptor, _ in self._poll.poll(seconds * 1000):
+            if descriptor == self._input:
+                self._write()
+            elif descriptor == self._log:
+                self._log_tail = (self._log_tail + os.read(self._log, 1 << 16))[-2000:]
+            else:
+                self._read()
+
+    def _write(self) -> None:
+        try:
+            self._unsent = self._unsent[os.write(self._input, self._unsent) :]
+        except BrokenPipeError:
+            self._unsent = memoryview(b"")
+        if not self._unsent:
+            self._poll.unregister(self._input)
+
+    def _read(self) -> None:
+        chunk = os.read(self._output, 1 << 16)
+        if not chunk and not self._partial:
+            raise self._death()
+        *lines, self._partial = (self._partial + (chunk or b"\n")).split(b"\n")
+        self._lines.extend(lines)
+        if len(self._partial) > MAX_REPLY_BYTES:
+            self.stop()
+            raise WorkerLost("no-score", f"the reply is over {MAX_REPLY_BYTES >> 20} MB")
+
+    def _death(self) -> WorkerLost:
+        self.stop()
+        if select.select([self._log], [], [], 0)[0]:
+            self._log_tail += os.read(self._log, 1 << 16)
+        status = self._process.returncode
+        number = -status if status < 0 else status - 128
+        known = number in signal.valid_signals()
+        reason = f"died: {signal.strsignal(number)}" if known else f"exited with status {status}"
+        lines = self._log_tail.decode(errors="replace").strip().splitlines()
+        telling = [line for line in lines if "error" in line.lower()] or lines
+        return WorkerLost("exited", reason + (f" ({telling[-1].strip()[:300]})" if lines else ""))
+
+    def stop(self) -> None:
+        """Kill the worker and all that it started. Any thread may call this."""
+        with self._stopping:
+            if not self.alive:
+                return
+            self.alive = False
+            # The byte counts where a fork of this process still holds the pipe open.
+            with contextlib.suppress(OSError):
+                os.write(self._lifeline, b".")
+            os.close(self._lifeline)
+            try:
+                self._process.wait(10)
+            except subprocess.TimeoutExpired:
+                os.killpg(self._process.pid, signal.SIGKILL)
+                self._process.wait()
+
+    def __del__(self) -> None:
+        # The pipes close only here, when no other thread can still be polling them.
+        if getattr(self, "alive", None) is not None:
+            self.stop()
+            for pipe in (self._process.stdin, self._process.stdout, self._process.stderr):
+                if pipe:
+                    pipe.close()

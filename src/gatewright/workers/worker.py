@@ -1,0 +1,324 @@
+"""The process that runs users' code. Standard library only, for Python 3.8 and later.
+
+It runs under the user's interpreter, where gatewright need not be installed:
+
+    python worker.py LIFELINE_FD MEMORY_BYTES [COMMAND]
+
+The first process is a guardian. It forks the real worker, which either becomes COMMAND or serves
+a Python function over JSON lines. When the worker ends, or the lifeline closes because gatewright
+was killed, the guardian kills all that is left. A thread in the worker could not do that job: a
+loop in C never lets it run.
+"""
+
+from __future__ import annotations
+
+import sys
+
+# This folder's modules must not shadow the user's, or the standard library's.
+if __name__ == "__main__" and not getattr(sys.flags, "safe_path", False):
+    del sys.path[0]
+
+import base64
+import contextlib
+import dis
+import functools
+import importlib
+import importlib.util
+import inspect
+import json
+import os
+import pickle
+import re
+import resource
+import signal
+import threading
+import traceback
+import zlib
+from collections.abc import Awaitable, Callable, Iterator, Mapping
+from pathlib import Path
+from types import CodeType, FrameType, ModuleType
+from typing import Any, NoReturn
+
+STANDARD_LIBRARY = str(Path(os.__file__).parent)
+PR_SET_CHILD_SUBREAPER = 36
+JUMPS = frozenset(dis.hasjrel + dis.hasjabs)
+
+
+def guard(lifeline: int, memory: int, command: str | None) -> NoReturn:
+    if sys.platform == "linux":
+        # Orphans are handed to us, so even a child that starts its own session can be found.
+        with contextlib.suppress(ImportError):
+            import ctypes
+
+            ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    worker = os.fork()
+    if worker == 0:
+        os.close(lifeline)
+        os.setpgid(0, 0)
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+        # RLIMIT_AS would count address space that runtimes reserve and never touch.
+        with contextlib.suppress(ValueError, OSError):
+            resource.setrlimit(resource.RLIMIT_DATA, (memory, memory))
+        if command is not None:
+            signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+            os.execv("/bin/sh", ["sh", "-c", command])
+        Server().serve()
+
+    def await_parent() -> None:
+        os.read(lifeline, 1)
+        kill(worker)
+
+    threading.Thread(target=await_parent, daemon=True).start()
+    ended = status = 0
+    while ended != worker:
+        ended, status = os.wait()
+    kill(-worker)
+    with contextlib.suppress(ChildProcessError):
+        while True:
+            for orphan in children():
+                kill(orphan)
+            os.wait()
+    os._exit(128 + os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status))
+
+
+def kill(pid: int) -> None:
+    with contextlib.suppress(OSError):
+        os.kill(pid, signal.SIGKILL)
+
+
+def children() -> Iterator[int]:
+    for stat in Path("/proc").glob("[0-9]*"):
+        with contextlib.suppress(OSError, IndexError):
+            if int((stat / "stat").read_bytes().rpartition(b")")[2].split()[1]) == os.getpid():
+                yield int(stat.name)
+
+
+class Server:
+    """Loads one function, then answers each call with one line."""
+
+    def __init__(self) -> None:
+        self.requests = os.fdopen(os.dup(0), "rb")
+        self.replies = os.fdopen(os.dup(1), "wb")
+        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+        os.dup2(2, 1)
+        self.pid = os.getpid()
+        self.imported: set[str] = set()
+        self.reported: set[CodeType] = set()
+        self.loop: Any = None
+
+    def serve(self) -> NoReturn:
+        try:
+            self.function = load(json.loads(self.requests.readline()))
+            self.send({"loaded": describe(self.function)})
+        except BaseException as error:
+            self.send(failure(error))
+            os._exit(1)
+        sys.meta_path.insert(0, self)
+        for line in self.requests:
+            for call in json.loads(line):
+                self.send(self.in_thread(call) if call.get("thread") else self.answer(call))
+        os._exit(0)
+
+    def send(self, message: dict[str, Any]) -> None:
+        if os.getpid() != self.pid:  # the verifier forked, and its child came back here
+            os._exit(0)
+        self.replies.write(json.dumps(message).encode() + b"\n")
+        self.replies.flush()
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> None:
+        """An import hook that finds nothing: it keeps a lazy import from passing for a hang."""
+        if name not in self.imported and os.getpid() == self.pid:
+            self.imported.add(name)
+            self.send({"importing": name})
+
+    def answer(self, call: dict[str, Any]) -> dict[str, Any]:
+        tracer = Tracer(self.reported) if call.get("trace") else None
+        for name in call.get("callbacks", ()):
+            call["kwargs"][name] = lambda *_, **__: None
+        try:
+            if tracer:
+                sys.settrace(tracer.enter)
+            try:
+                value = self.function(*call.get("args", ()), **call["kwargs"])
+                if hasattr(value, "__await__"):
+                    value = self.wait_for(value)
+            finally:
+                if tracer:
+                    sys.settrace(None)
+            reply = {"value": plain(value)}
+        except BaseException as error:
+            reply = failure(error)
+        if tracer:
+            reply.update(branches=sorted(tracer.branches), literals=sorted(tracer.literals))
+        return reply
+
+    def in_thread(self, call: dict[str, Any]) -> dict[str, Any]:
+        reply: dict[str, Any] = {}
+        thread = threading.Thread(target=lambda: reply.update(self.answer(call)))
+        thread.start()
+        thread.join()
+        return reply
+
+    def wait_for(self, awaitable: Awaitable[Any]) -> Any:
+        import asyncio
+
+        # One loop for all calls, because clients and locks bind to the first that they meet.
+        self.loop = self.loop or asyncio.new_event_loop()
+        return self.loop.run_until_complete(awaitable)
+
+
+def load(spec: dict[str, Any]) -> Callable[..., Any]:
+    sys.path[:0] = spec["path"]
+    found: Any = None
+    if spec.get("file"):
+        found = import_file(spec["module"], spec["file"])
+    elif spec.get("module"):
+        found = importlib.import_module(spec["module"])
+    if "pickle" in spec:
+        found = pickle.loads(base64.b64decode(spec["pickle"]))
+    for name in spec.get("attributes", ()):
+        if not hasattr(found, name):
+            offered = [key for key, value in vars(found).items() if inspect.isfunction(value)]
+            raise LookupError(f"no {name!r} there; its functions are {', '.join(offered[:20])}")
+        found = getattr(found, name)
+    if inspect.isclass(found):
+        found = found()
+    if not callable(found):
+        raise TypeError(f"it is a {type(found).__name__}, which cannot be called")
+    return found  # type: ignore[no-any-return]
+
+
+def import_file(name: str, file: str) -> ModuleType:
+    spec = importlib.util.spec_from_file_location(name, file)
+    assert spec and spec.loader
+    module = importlib.util.module_from_spec(spec)
+    if "." in name and (Path(file).parent / "__init__.py").exists():
+        with contextlib.suppress(ImportError):
+            importlib.import_module(name.rpartition(".")[0])
+    if getattr(sys.modules.get(name), "__file__", None) == file:
+        return sys.modules[name]
+    sys.modules.setdefault(name, module)
+    spec.loader.exec_module(module)
+    return module
+
+
+def describe(function: Callable[..., Any]) -> dict[str, Any]:
+    """The parameters, and the files whose content makes up the fingerprint."""
+    files = {getattr(module, "__file__", None) for module in list(sys.modules.values())}
+    own = {file for file in files if isinstance(file, str) and origin(file) == "user"}
+    home = getattr(inspect.getmodule(function), "__file__", None)
+    return {
+        "parameters": [
+            [parameter.name, parameter.kind.name, parameter.default is parameter.empty]
+            for parameter in inspect.signature(function).parameters.values()
+        ],
+        "files": sorted((own | {home or __file__}) - {__file__}),
+    }
+
+
+@functools.lru_cache(maxsize=None)
+def origin(file: str) -> str:
+    if "site-packages" in file or "dist-packages" in file:
+        return "package"
+    built_in = file == __file__ or file.startswith((STANDARD_LIBRARY, "<frozen", "<string>"))
+    return "python" if built_in else "user"
+
+
+def failure(error: BaseException) -> dict[str, Any]:
+    frames = traceback.extract_tb(error.__traceback__)
+    frames[:] = [frame for frame in frames if origin(frame.filename) != "python"]
+    try:
+        message = str(error)[:300]
+    except Exception:
+        message = ""
+    where = f" ({Path(frames[-1].filename).name}, line {frames[-1].lineno})" if frames else ""
+    return {"raised": type(error).__name__, "message": message, "where": where}
+
+
+def plain(value: Any, depth: int = 0) -> Any:
+    """A result in JSON's types. What has no such form becomes the name of its type."""
+    if value is None or isinstance(value, (bool, float)):
+        return value
+    if isinstance(value, str):
+        return value[:2000]
+    if depth < 4:
+        if isinstance(value, Mapping):
+            return {str(key): plain(item, depth + 1) for key, item in value.items()}
+        if isinstance(value, (list, tuple)):
+            return [plain(item, depth + 1) for item in value]
+        if hasattr(value, "tolist"):
+            return plain(value.tolist(), depth + 1)
+        if hasattr(value, "__float__"):
+            return float(value)
+        names = [name for name in ("reward", "score", "passed", "reason") if hasattr(value, name)]
+        if names:
+            return {name: plain(getattr(value, name), depth + 1) for name in names}
+    return f"<{type(value).__name__}>"
+
+
+class Tracer:
+    """Records one call's branches, in the user's code and the first few package frames below."""
+
+    PACKAGE_DEPTH = 3
+
+    def __init__(self, reported: set[CodeType]) -> None:
+        self.reported = reported
+        self.branches: set[int] = set()
+        self.literals: set[str] = set()
+        self.depth = 0
+        self.steps_left = 50_000
+
+    def enter(self, frame: FrameType, event: str, argument: object) -> Any:
+        code = frame.f_code
+        source = origin(code.co_filename)
+        in_package = source == "package"
+        if source == "python" or (in_package and self.depth >= self.PACKAGE_DEPTH):
+            return None
+        if code not in self.reported:
+            self.reported.add(code)
+            self.collect(frame)
+        self.depth += in_package
+        frame.f_trace_opcodes = not in_package  # `a and b` on one line is two branches
+        place = zlib.crc32(f"{code.co_name}:{code.co_firstlineno}".encode(errors="replace"))
+        instructions, jumped = code.co_code, False
+
+        def step(frame: FrameType, event: str, argument: object) -> Any:
+            nonlocal jumped
+            self.steps_left -= 1
+            if self.steps_left < 0:
+                sys.settrace(None)
+            elif event == "return":
+                self.depth -= in_package
+            elif event == "line" or jumped:
+                self.branches.add(place + frame.f_lasti)
+            jumped = instructions[frame.f_lasti] in JUMPS
+            return step
+
+        return step
+
+    def collect(self, frame: FrameType) -> None:
+        code = frame.f_code
+        named = [frame.f_globals.get(name) for name in code.co_names if not name.startswith("__")]
+        enclosed = [
+            frame.f_locals.get(name) for name in code.co_freevars if "<" not in code.co_name
+        ]
+        self.literals.update(strings([code.co_consts, named, enclosed]))
+
+
+def strings(value: object, depth: int = 0) -> Iterator[str]:
+    if isinstance(value, re.Pattern):
+        value = value.pattern
+    if isinstance(value, str):
+        if 0 < len(value) <= 120:
+            yield value
+    elif type(value) is int and value.bit_length() < 64:
+        yield str(value)
+    elif isinstance(value, (list, tuple, set, frozenset, dict)) and depth < 4 and len(value) < 200:
+        for item in list(value):
+            yield from strings(item, depth + 1)
+
+
+if __name__ == "__main__":
+    settings = sys.argv[1:]
+    del sys.argv[1:]  # a verifier's module may parse the command line when it is imported
+    guard(int(settings[0]), int(settings[1]), settings[2] if settings[2:] else None)
