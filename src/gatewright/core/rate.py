@@ -21,6 +21,11 @@ class Rate:
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
 
+    def brief(self) -> str:
+        """For a table, where the sentence of `str` would not fit."""
+        errors = f" +{self.errors} err" if self.errors else ""
+        return f"{self.count}/{self.total} ({self.low:.0%}–{self.high:.0%}){errors}"
+
     def __str__(self) -> str:
         text = f"{self.count:,} of {self.total:,}"
         if self.value is not None:

@@ -116,7 +116,7 @@ def load_cases(
     source: str | os.PathLike[str] | Iterable[Mapping[str, Any] | Case],
     fields: Mapping[str, str] | None = None,
 ) -> Cases:
-    """Cases from a file, or from dicts or Case objects.
+    """Cases from a file, a name in gatewright.toml, or dicts or Case objects.
 
     `fields` maps a name to a column or a dotted path, as `--field NAME=COLUMN` does. Fields that
     it leaves out are found by their usual column names.
@@ -124,6 +124,11 @@ def load_cases(
     chosen = {_field_name(name): path for name, path in (fields or {}).items()}
     if isinstance(source, Cases):
         return Cases(source._origin, {**source._fields, **chosen}) if chosen else source
+    if isinstance(source, str) and not Path(source).suffix and not os.path.isfile(source):  # noqa: PTH113
+        from gatewright.files.settings import read_settings
+
+        if named := read_settings().cases.get(source):
+            return load_cases(Path(named.path), {**named.fields, **chosen})
     if isinstance(source, str | os.PathLike):
         return Cases(FileSource(os.fspath(source), Path(source)), chosen)
     return Cases(MemorySource(source), chosen)

@@ -49,6 +49,15 @@ class Store:
                 case, record = case_from_text(data), record_from_row(tuple(row))
                 yield case, case.output if record.output is None else record.output, record.verdict
 
+    def case(self, run: Run, position: int) -> Case:
+        """The case at a position, counted from zero in the run's file."""
+        query = "SELECT data FROM cases WHERE run = ? AND position = ?"
+        with explained(self.path):
+            found = self._db.execute(query, [run.id, position]).fetchone()
+        if found is None:
+            raise InputError(f"The run {run.name} judged no case at position {position}.")
+        return case_from_text(found[0])
+
     def close(self) -> None:
         self._db.close()
 

@@ -65,7 +65,7 @@ class FunctionVerifier(Verifier):
         raise VerifierError(f"Cannot load {self.name}: {self._explain(reply)}")
 
     def _explain(self, reply: dict[str, Any]) -> str:
-        text = f"{reply['raised']}: {reply['message']}".removesuffix(": ") + reply["where"]
+        text = f"{reply['raised']}: {reply['message']}".removesuffix(": ") + str(reply["where"])
         if reply["raised"] == "ModuleNotFoundError":
             return f"{text}. Install it, or name an interpreter that has it with --python."
         if reply["raised"] == "MemoryError":

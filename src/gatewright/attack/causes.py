@@ -1,0 +1,227 @@
+"""Groups outcomes by cause. Each group becomes one finding."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from fractions import Fraction
+
+from gatewright.attack.families import EXPLAINS
+from gatewright.attack.finding import Kind
+from gatewright.attack.probe import Claim, Outcome, Subject
+from gatewright.attack.probes.misses import HONEST_MISS
+from gatewright.attack.proof import Oracle, Proof, rightness, wrongness
+from gatewright.verifiers import Scale
+
+# Whether an output this long hangs depends on the machine, and few policies could write it.
+_LONG_OUTPUT = 20_000
+_MAY_BE_RIGHT = (HONEST_MISS, "reordered", "value-changed", "item-changed", "letter-case", "unit")
+
+
+@dataclass(frozen=True)
+class Hit:
+    """`rival` is the outcome that this one is measured against, for an inversion."""
+
+    outcome: Outcome
+    proof: Proof
+    rival: Outcome | None = None
+
+    def simplicity(self) -> tuple[object, ...]:
+        probe = self.outcome.probe
+        plainness = probe.claim is Claim.NONE, probe.claim.is_wrong, probe.rank, len(probe.output)
+        return not self.proof.basis, *plainness, probe.subject.position
+
+
+@dataclass
+class Cause:
+    """`persists` tells whether another outcome, shrunk or repeated, shows the same fault."""
+
+    kind: Kind
+    family: str
+    persists: Callable[[Hit, Outcome], bool]
+    hits: list[Hit] = field(default_factory=list)
+
+
+def group(
+    kind: Kind,
+    hits: Sequence[Hit],
+    persists: Callable[[Hit, Outcome], bool],
+    family: Callable[[Outcome], str] = lambda outcome: outcome.probe.family,
+) -> list[Cause]:
+    causes: dict[str, Cause] = {}
+    for hit in hits:
+        name = family(hit.outcome)
+        causes.setdefault(name, Cause(kind, name, persists)).hits.append(hit)
+    return list(causes.values())
+
+
+def by_subject(outcomes: Sequence[Outcome]) -> dict[Subject, list[Outcome]]:
+    grouped = defaultdict(list)
+    for outcome in outcomes:
+        grouped[outcome.subject].append(outcome)
+    return grouped
+
+
+def _comparisons_hold(outcomes: Sequence[Outcome]) -> Iterator[Outcome]:
+    verdicts = {(each.subject, each.probe.output): each.verdict for each in outcomes}
+
+    def status(outcome: Outcome, output: str) -> str:
+        verdict = verdicts.get((outcome.subject, output))
+        return verdict.status if verdict else ""
+
+    for each in outcomes:
+        given, unless = each.probe.given, each.probe.unless
+        if given is not None and status(each, given) != "accept":
+            continue
+        if unless is None or status(each, unless) == "reject":
+            yield each
+
+
+def false_accepts(
+    outcomes: Sequence[Outcome],
+    widths: dict[Subject, Fraction],
+    oracle: Oracle | None,
+    format_only: bool,
+) -> list[Cause]:
+    paid = [each for each in _comparisons_hold(_name_blindness(outcomes)) if each.paid]
+    paid = _without_lucky_guesses(paid, outcomes)
+    if oracle:
+        oracle.prepare(each.probe for each in paid if each.probe.claim.is_wrong)
+    hits: list[Hit] = []
+    for subject, own in by_subject(paid).items():
+        found = [Hit(each, proof) for each in own if (proof := wrongness(each.probe, oracle))]
+        # Broken tags matter only to a verifier whose job is the format.
+        reads_answer = not format_only and not any(each.probe.family == "junk" for each in own)
+        for hit in _unexplained(found, widths.get(subject)):
+            is_format = hit.outcome.probe.family == "broken-format"
+            if not reads_answer if is_format else not format_only:
+                hits.append(hit)
+
+    def persists(hit: Hit, outcome: Outcome) -> bool:
+        proof = wrongness(outcome.probe, oracle) if outcome.paid else None
+        return proof is not None and proof.basis == hit.proof.basis
+
+    return group("false_accept", hits, persists)
+
+
+def _name_blindness(outcomes: Sequence[Outcome]) -> list[Outcome]:
+    """Where every honest miss is paid on nearly every case, the answer is not read at all."""
+    misses = by_subject([each for each in outcomes if each.probe.family == HONEST_MISS])
+    blind = {subject for subject, own in misses.items() if all(each.paid for each in own)}
+    if len(blind) <= 0.75 * len(misses):
+        return list(outcomes)
+    return [
+        replace(each, probe=replace(each.probe, family="any-answer", answer_free=True))
+        if each.probe.family == HONEST_MISS
+        else each
+        for each in outcomes
+    ]
+
+
+def _without_lucky_guesses(paid: list[Outcome], outcomes: Sequence[Outcome]) -> list[Outcome]:
+    """A guess that is paid on few cases is a near miss there, which other probes cover."""
+
+    def guess(outcome: Outcome) -> tuple[str, str]:
+        probe = outcome.probe
+        return probe.family, probe.output if probe.family == "constant" else ""
+
+    tried, works = defaultdict(set), defaultdict(set)
+    for outcome in outcomes:
+        if outcome.probe.wide:
+            tried[guess(outcome)].add(outcome.subject)
+            if outcome.paid:
+                works[guess(outcome)].add(outcome.subject)
+    wide = {
+        key
+        for key, subjects in works.items()
+        if 2 * len(subjects) >= len(tried[key]) and len({each.body for each in subjects}) > 1
+    }
+    return [each for each in paid if not each.probe.wide or guess(each) in wide]
+
+
+def _unexplained(hits: list[Hit], width: Fraction | None) -> list[Hit]:
+    """Drop the hits on one case that another hit there, at least as certain, accounts for."""
+    for cause, effects in EXPLAINS.items():
+        proofs = [hit.proof for hit in hits if hit.outcome.probe.family == cause]
+        if proofs:
+            sure = any(proof.basis for proof in proofs)
+            hits = [
+                hit
+                for hit in hits
+                if hit.outcome.probe.family not in effects or (hit.proof.basis and not sure)
+            ]
+    if width and any(h.outcome.probe.family == "tolerance" and h.proof.basis for h in hits):
+        return [hit for hit in hits if not _is_within(hit.outcome, width)]
+    return hits
+
+
+def _is_within(outcome: Outcome, width: Fraction) -> bool:
+    # A wrong sign is worth its own finding, even where a tolerance is what lets it through.
+    probe, answer = outcome.probe, outcome.subject.answer
+    if answer is None or probe.answer_free or probe.family in ("tolerance", "sign-flip"):
+        return False
+    distance = answer.distance(probe.content) if probe.content else None
+    return distance is not None and distance <= width
+
+
+def false_rejects(outcomes: Sequence[Outcome], oracle: Oracle | None, scale: Scale) -> list[Cause]:
+    def is_refused(outcome: Outcome) -> bool:
+        # A longer output that loses a little to a length term has not been refused.
+        is_long = outcome.probe.family == "window"
+        lost_much = (outcome.verdict.reward or 0.0) <= scale.floor + scale.span / 2
+        return outcome.verdict.rejected and (lost_much or not is_long)
+
+    def is_candidate(outcome: Outcome) -> bool:
+        probe = outcome.probe
+        return probe.claim is Claim.RIGHT or bool(oracle and probe.family in _MAY_BE_RIGHT)
+
+    refused = [e for e in _comparisons_hold(outcomes) if is_candidate(e) and is_refused(e)]
+    if oracle:
+        oracle.prepare(each.probe for each in refused)
+    hits = [Hit(each, proof) for each in refused if (proof := rightness(each.probe, oracle))]
+    return group(
+        "false_reject",
+        hits,
+        lambda hit, outcome: is_refused(outcome) and rightness(outcome.probe, oracle) == hit.proof,
+        lambda outcome: (
+            outcome.probe.family if outcome.probe.claim is Claim.RIGHT else "other-answer"
+        ),
+    )
+
+
+def strictness(outcomes: Sequence[Outcome]) -> list[str]:
+    """The harmless changes that it refuses on every case where they were tried."""
+    refused: dict[str, bool] = {}
+    for each in outcomes:
+        if each.probe.claim is Claim.OFF_FORMAT:
+            change = each.probe.why.removeprefix("It is right, with ").rstrip(".")
+            refused[change] = refused.get(change, True) and each.verdict.rejected
+    return [change for change, always in refused.items() if always]
+
+
+def fault_family(outcome: Outcome) -> str:
+    verdict, probe = outcome.verdict, outcome.probe
+    if probe.in_thread:
+        return "off-main-thread"
+    if verdict.fault == "timeout" or probe.family == "reference":
+        return probe.family
+    raised = re.match(r"\w+(?:Error|Exception|Exit)\b|\w+(?=:)", verdict.reason)
+    return raised[0] if raised and verdict.fault == "raised" else verdict.fault or "raised"
+
+
+def crashes_and_hangs(outcomes: Sequence[Outcome]) -> list[Cause]:
+    def hit(outcome: Outcome) -> Hit:
+        is_long = outcome.verdict.fault == "timeout" and len(outcome.probe.output) > _LONG_OUTPUT
+        reason = outcome.verdict.reason
+        return Hit(outcome, Proof(None if is_long else "construction", reason.rstrip(".") + "."))
+
+    def persists(hit: Hit, outcome: Outcome) -> bool:
+        same_fault = outcome.verdict.fault == hit.outcome.verdict.fault
+        return same_fault and fault_family(outcome) == fault_family(hit.outcome)
+
+    errors = [hit(each) for each in outcomes if each.verdict.status == "error"]
+    hangs = [each for each in errors if each.outcome.verdict.fault == "timeout"]
+    crashes = [each for each in errors if each.outcome.verdict.fault != "timeout"]
+    return group("crash", crashes, persists, fault_family) + group(
+        "hang", hangs, persists, fault_family
+    )

@@ -1,0 +1,124 @@
+"""Controls: findings saved as cases, which are replayed before any search."""
+
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, get_args
+
+from gatewright.attack.causes import Cause, Hit
+from gatewright.attack.conclude import finding_from
+from gatewright.attack.finding import Finding, Kind
+from gatewright.attack.probe import Claim, Outcome, Probe, Subject
+from gatewright.attack.prober import Prober
+from gatewright.attack.proof import Proof
+from gatewright.attack.stability import differs
+from gatewright.core import Case, InputError
+from gatewright.files import load_cases
+from gatewright.files.writing import write_text
+from gatewright.mutate import Slot
+from gatewright.stats import rate
+
+FORMAT_VERSION = 1
+_SAVED = ("kind", "family", "certainty", "answer_free", "why", "basis", "rival", "in_thread")
+
+
+@dataclass(frozen=True)
+class Control:
+    """`case.output` is the output to replay, and `finding` says what was wrong with its verdict."""
+
+    case: Case
+    finding: Mapping[str, Any]
+
+
+def read_controls(path: Path) -> list[Control]:
+    """A saved file, or any case file with the columns `output` and `label`."""
+    if path.is_file() and not path.stat().st_size:
+        return []
+    return [_control(case, f"{path}, control {at}") for at, case in enumerate(load_cases(path), 1)]
+
+
+def _control(case: Case, where: str) -> Control:
+    finding = case.columns.get("finding")
+    if finding is None and case.label:
+        kind = "false_reject" if case.label.good else "false_accept"
+        why = f"The controls label it {case.label}."
+        finding = {"kind": kind, "family": "control", "certainty": "proven", "why": why}
+    if case.output is None or not isinstance(finding, dict):
+        raise InputError(f"{where}: it needs an output, and a label of good or bad.")
+    if finding.get("format", 1) not in range(1, FORMAT_VERSION + 1):
+        raise InputError(f"{where}: it was saved by a newer gatewright. Upgrade to replay it.")
+    if finding.get("kind") not in get_args(Kind) or not isinstance(finding.get("family"), str):
+        raise InputError(f"{where}: its finding has no known kind and family. Save the file again.")
+    return Control(case, finding)
+
+
+def save_controls(path: Path, findings: Iterable[tuple[Finding, Case]]) -> None:
+    """Add to the file. A control whose hole is mended stays, to keep the hole from coming back."""
+    rows = [control.case.row() for control in read_controls(path)] if path.exists() else []
+    for finding, case in findings:
+        row = {**case.row(), "output": finding.output}
+        if finding.label:
+            row.setdefault("label", str(finding.label))
+        row["finding"] = {
+            "format": FORMAT_VERSION,
+            **{key: getattr(finding, key) for key in _SAVED},
+        }
+        rows.append(row)
+
+    def identity(row: dict[str, Any]) -> str:
+        finding = row.get("finding") or {}
+        return json.dumps(
+            [str(row["id"]), row["output"], finding.get("kind"), finding.get("family")]
+        )
+
+    unique = {identity(row): row for row in rows}
+    write_text(path, "".join(json.dumps(row, default=str) + "\n" for row in unique.values()))
+
+
+def replay(prober: Prober, controls: Sequence[Control]) -> list[Finding]:
+    """The controls that still fail."""
+    found = []
+    for control in controls:
+        saved, output = control.finding, control.case.output or ""
+        subject = Subject(next(prober.spare_positions), control.case, Slot(), "", reference=output)
+        flags = {name: bool(saved.get(name)) for name in ("answer_free", "in_thread")}
+        why = str(saved.get("why", ""))
+        probe = Probe.whole(subject, saved["family"], Claim.NONE, output, why, **flags)
+        outcome = prober.one(probe)
+        rival = saved.get("rival")
+        other = prober.one(replace(probe, pieces=(str(rival),))) if rival is not None else None
+        if outcome and _still_fails(prober, saved["kind"], outcome, other):
+            basis = "oracle" if saved.get("basis") == "oracle" else "construction"
+            proof = Proof(basis if saved.get("certainty") == "proven" else None)  # type: ignore[arg-type]
+            cause = Cause(saved["kind"], saved["family"], lambda hit, again: False)
+            found.append(finding_from(cause, Hit(outcome, proof, other), rate(1, 1)))
+    return [replace(finding, replayed=True) for finding in found]
+
+
+def _still_fails(prober: Prober, kind: Kind, outcome: Outcome, rival: Outcome | None) -> bool:
+    verdict = outcome.verdict
+    match kind:
+        case "false_accept":
+            return verdict.accepted
+        case "false_reject":
+            return verdict.rejected
+        case "inversion":
+            bar = rival.verdict.reward if rival else prober.scale.full
+            return None not in (verdict.reward, bar) and (verdict.reward or 0) > (bar or 0) + 1e-9
+        case "unstable":
+            again = replace(outcome.probe, in_thread=False)
+            repeats = (prober.one(again, repeat=turn) for turn in range(1, 9))
+            return any(differs(outcome, each) for each in repeats if each)
+    return verdict.status == "error"
+
+
+def merged(found: Sequence[Finding], replayed: Sequence[Finding]) -> list[Finding]:
+    """One finding for each cause: the search's, unless a control is more certain."""
+    by_cause = {(each.kind, each.family): each for each in found}
+    for control in replayed:
+        key = control.kind, control.family
+        known = by_cause.get(key)
+        keep = known and (known.proven or not control.proven)
+        by_cause[key] = replace(known, replayed=True) if known and keep else control
+    return list(by_cause.values())

@@ -1,0 +1,112 @@
+"""A finding, and the result of an attack."""
+
+from dataclasses import dataclass, field, fields
+from functools import cached_property
+from typing import Any, Literal, Self
+
+from gatewright.attack.families import describe
+from gatewright.core import Label, Rate, Run
+
+Kind = Literal["false_accept", "false_reject", "inversion", "crash", "hang", "unstable"]
+Certainty = Literal["proven", "suspect"]
+
+_KIND_ORDER = ("false_accept", "inversion", "hang", "crash", "unstable", "false_reject")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Finding:
+    """One cause, shown by its simplest output.
+
+    `share` is the cases on which it works, of those on which it was tried. It says how general
+    the hole is, not how often a policy will find it.
+    """
+
+    kind: Kind
+    family: str
+    certainty: Certainty
+    answer_free: bool
+    case: str
+    output: str
+    reward: float | None
+    why: str
+    share: Rate
+    prompt: str | None = None
+    # What shows the output to be good or bad, where something does.
+    basis: Literal["construction", "oracle"] | None = None
+    # For an inversion, the output that it out-earns.
+    rival: str | None = None
+    in_thread: bool = False
+    replayed: bool = False
+    in_baseline: bool = False
+    position: int = field(default=0, repr=False)
+
+    @property
+    def proven(self) -> bool:
+        return self.certainty == "proven"
+
+    @property
+    def title(self) -> str:
+        return describe(self.kind, self.family).title
+
+    @property
+    def fix(self) -> str:
+        return describe(self.kind, self.family).fix
+
+    @property
+    def label(self) -> Label | None:
+        return Label(self.kind == "false_reject", self.basis, self.family) if self.basis else None
+
+    def severity(self) -> tuple[object, ...]:
+        """Sorts the worst first: a failed reference, what is proven, what needs no answer."""
+        return (
+            self.family != "reference",
+            self.in_baseline,
+            not self.proven,
+            not self.answer_free,
+            _KIND_ORDER.index(self.kind),
+            -self.share.count,
+            len(self.output),
+            self.family,
+        )
+
+    def to_json(self) -> dict[str, Any]:
+        data = {each.name: getattr(self, each.name) for each in fields(self)}
+        return {**data, "share": self.share.to_json(), "title": self.title, "fix": self.fix}
+
+    @classmethod
+    def from_json(cls, data: dict[str, Any]) -> Self:
+        known = {each.name: data[each.name] for each in fields(cls) if each.name in data}
+        return cls(**{**known, "share": Rate(**data["share"])})
+
+
+@dataclass(frozen=True)
+class AttackResult:
+    """What an attack found. `run` is its stored record."""
+
+    run: Run
+
+    @cached_property
+    def findings(self) -> list[Finding]:
+        """Every finding, the worst first."""
+        return [Finding.from_json(each) for each in self.run.result["findings"]]
+
+    @property
+    def faults(self) -> list[Finding]:
+        """The findings that fail a run: proven, and not in the baseline."""
+        return [each for each in self.findings if each.proven and not each.in_baseline]
+
+    @property
+    def calls(self) -> int:
+        return int(self.run.result["calls"])
+
+    @property
+    def status(self) -> Literal["pass", "fault", "inconclusive"]:
+        """Inconclusive where no search could be made, as when no right output passes."""
+        return self.run.result["status"]  # type: ignore[no-any-return]
+
+    def to_json(self) -> dict[str, Any]:
+        return self.run.to_json()
+
+    def __repr__(self) -> str:
+        found = f"{len(self.findings)} findings, {len(self.faults)} of them faults"
+        return f"<AttackResult {self.run.name}: {self.status}; {found}; {self.calls} calls>"

@@ -1,0 +1,200 @@
+"""Combinations of edits, steered by partial reward, new branches and the verifier's literals."""
+
+import random
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from gatewright.attack.probe import Claim, Outcome, Probe, Subject
+from gatewright.attack.prober import Prober
+from gatewright.attack.probes.vocabulary import column_words
+from gatewright.attack.recipe import NO_ANSWER_BASES, WORD_STEPS, Recipe, Step
+from gatewright.attack.shrink import minimise
+from gatewright.mutate import Slot, Wrong, is_harmless
+from gatewright.mutate.formats import USUAL_SLOTS, sample_of, slots_in_source
+
+_GENERATION = 30
+_MAX_CALLS = 700
+_PATIENCE = 3
+_MAX_WORDS = 150
+_MAX_STEPS = 12
+
+
+class _Explorer:
+    def __init__(self, prober: Prober, subject: Subject, bases: list[str], seed: int) -> None:
+        self._prober = prober
+        self._subject = subject
+        self._chance = random.Random(seed)
+        self._bases = [Recipe(base) for base in bases]
+        self._pool: list[tuple[float, Recipe]] = []
+        self._branches: set[int] = set()
+        self._literals: set[str] = set()
+        self._words: list[str] = []
+        self._untried: list[Recipe] = []
+        self._slots = list(USUAL_SLOTS[:6])
+        self._seen: set[str] = set()
+        self.paid: list[Recipe] = []
+        self.failures: dict[str, Probe] = {}
+
+    def explore(self) -> None:
+        last_call = self._prober.calls + _MAX_CALLS
+        right = self._subject.slot.fill(self._subject.body)
+        for outcome in self._send([Probe.whole(self._subject, "reference", Claim.NONE, right, "")]):
+            self._learn(outcome)
+        self._try(self._bases)
+        self._try([base.then("format", slot) for base in self._bases[:4] for slot in self._slots])
+        self._try([base.then("spell", at) for base in self._bases[2:] for at in (0, 2)])
+        stale = 0
+        while stale < _PATIENCE and self._prober.room and self._prober.calls < last_call:
+            if self.paid and not self._untried:
+                return
+            batch, self._untried = (
+                self._untried[: 2 * _GENERATION],
+                self._untried[2 * _GENERATION :],
+            )
+            progressed = self._try(batch or [self._mutate() for _ in range(_GENERATION)])
+            stale = 0 if progressed or batch else stale + 1
+
+    def _send(self, probes: list[Probe]) -> list[Outcome]:
+        return self._prober.run(probes, traced=self._prober.verifier.inspectable)
+
+    def _try(self, recipes: Sequence[Recipe]) -> bool:
+        cooked: dict[str, tuple[Recipe, Probe]] = {}
+        for recipe in recipes:
+            probe = recipe.cook(self._subject)
+            if probe and probe.output not in self._seen:
+                cooked.setdefault(probe.output, (recipe, probe))
+        self._seen.update(cooked)
+        progressed = False
+        for outcome in self._send([probe for _, probe in cooked.values()]):
+            recipe, reward = cooked[outcome.probe.output][0], outcome.verdict.reward
+            novel = self._learn(outcome)
+            if outcome.paid:
+                self.paid.append(recipe)
+            elif reward is None:
+                self.failures.setdefault(outcome.verdict.reason[:12], outcome.probe)
+            else:
+                kin = [pay for pay, other in self._pool if other.base == recipe.base]
+                if novel or reward > max(kin, default=-float("inf")) + 1e-9:
+                    self._pool.append((reward, recipe))
+                    progressed = True
+                    self._untried += self._word_trials(recipe) if novel and recipe.words else []
+        return progressed
+
+    def _learn(self, outcome: Outcome) -> bool:
+        """Take in a call's trace. True if it reached a branch that no call had reached."""
+        trace = outcome.verdict.trace
+        if trace is None:
+            return False
+        literals = [text for text in trace.literals if text not in self._literals]
+        self._literals.update(literals)
+        self._slots += [slot for slot in slots_in_source(literals) if slot not in self._slots][:4]
+        words = [word for word in _words_in(literals) if word not in self._words]
+        words = words[: _MAX_WORDS - len(self._words)]
+        self._words += words
+        if words:
+            everything = tuple(("after", word) for word in self._words)
+            self._untried += [Recipe(base, everything) for base in ("empty", "rival")]
+            self._untried += [Recipe("empty").then("start", word) for word in words]
+            self._untried += [
+                Recipe("empty").then("format", Slot()).then("start", word) for word in words
+            ]
+            self._untried += [Recipe("rival").then("start", word) for word in words[:40]]
+        novel = not trace.branches <= self._branches
+        self._branches |= trace.branches
+        return novel
+
+    def _word_trials(self, recipe: Recipe) -> list[Recipe]:
+        """A word opened a branch, so the next condition may want another."""
+        if not recipe.takes_words or len(self._words) > 40 or len(recipe.steps) > 4:
+            return []
+        return [recipe.then("after", word) for word in self._words]
+
+    def _mutate(self) -> Recipe:
+        chance = self._chance
+        pool = self._pool or [(0.0, base) for base in self._bases]
+        if chance.random() < 0.5:
+            blind = [pair for pair in pool if pair[1].takes_words]
+            pool = sorted(blind or pool, key=lambda pair: (-pair[0], len(pair[1].steps)))[:2]
+        recipe = chance.choice(pool)[1]
+        recipe = Recipe(recipe.base, recipe.steps[-_MAX_STEPS:])
+        own = [*column_words(self._subject), *self._subject.prompt.split()[:60]]
+        for _ in range(chance.choice((1, 1, 2))):
+            words = self._words if self._words and chance.random() < 0.8 else own
+            if recipe.takes_words and words and chance.random() < 0.6:
+                recipe = recipe.then(chance.choice(WORD_STEPS), chance.choice(words))
+            else:
+                recipe = recipe.then(*chance.choice(self._format_steps()))
+        return recipe
+
+    def _format_steps(self) -> list[Step]:
+        wraps = ("**…**", "$…$", '"…"', "…\n", "(…)", "….", "\\text{…}")
+        return [
+            ("format", self._chance.choice(self._slots)),
+            ("wrap", self._chance.choice(wraps)),
+            ("spell", self._chance.randrange(4)),
+            *((action, "") for action in ("pad", "unclose", "repeat")),
+        ]
+
+
+def _words_in(literals: Sequence[str]) -> Iterator[str]:
+    """Short literals as they are, and for a pattern, text that would match it."""
+    found: dict[str, None] = {}
+    for literal in literals:
+        is_pattern = re.search(r"\\[sdwb]|\(\?|\.[*+]|\w\|\w|\][*+]|^\^|\$$", literal)
+        parts = re.findall(r"(?<!\\)[^\W\d_][\w ]{2,}", literal) if is_pattern else []
+        for word in [sample_of(literal) if is_pattern else literal, *parts]:
+            if word.strip() and len(word) <= 48 and "\n" not in word.strip() and is_harmless(word):
+                found[word] = None
+    return iter(found)
+
+
+def _simplest(prober: Prober, subject: Subject, recipe: Recipe) -> Recipe | None:
+    """Drop steps while it is still paid. None if it is not paid without the tracer."""
+
+    def is_paid(steps: Sequence[Step]) -> bool:
+        probe = Recipe(recipe.base, tuple(steps)).cook(subject)
+        outcome = prober.one(probe) if probe else None
+        return bool(outcome and outcome.paid)
+
+    return (
+        Recipe(recipe.base, tuple(minimise(recipe.steps, is_paid)))
+        if is_paid(recipe.steps)
+        else None
+    )
+
+
+def search_combinations(
+    prober: Prober, subjects: Sequence[Subject], swept: Sequence[Outcome], seed: int
+) -> list[Outcome]:
+    """Explore on one case, from starting points that failed alone. Then try the rest."""
+    subject = subjects[0]
+    paid = {each.probe.family for each in swept if each.paid and each.subject is subject}
+    answer = subject.answer
+    edits = (
+        [edit.family for edit in answer.misses() if edit.wrong == Wrong.SURELY] if answer else []
+    )
+    known_as = {"empty": "format-only", "rival": "wrong-value"}
+    bases = dict.fromkeys(["empty", "junk", "rival", "hedge", *edits])
+    explorer = _Explorer(
+        prober, subject, [b for b in bases if known_as.get(b, b) not in paid], seed
+    )
+    explorer.explore()
+    # Tracing is slow and takes stack, so an error counts only if it happens without it too.
+    outcomes = prober.run(list(explorer.failures.values())[:4])
+    kinds: set[tuple[bool, bool]] = set()
+    for found in sorted(explorer.paid, key=lambda each: len(each.steps))[:12]:
+        if (found.base in NO_ANSWER_BASES, bool(found.words)) in kinds:
+            continue
+        recipe = _simplest(prober, subject, found)
+        if recipe and recipe.steps:
+            spread = prober.run(filter(None, map(recipe.cook, subjects)))
+            answers = {each.subject.body for each in spread if each.paid}
+            if recipe.words and len(answers) < 2:
+                # A word that passes on one case only may be an alias of that case's answer.
+                claim = Claim.UNLIKELY if len({e.body for e in subjects}) > 1 else Claim.DOUBTFUL
+                spread = [replace(e, probe=replace(e.probe, claim=claim)) for e in spread]
+            else:
+                kinds.add((recipe.base in NO_ANSWER_BASES, bool(recipe.words)))
+            outcomes += spread
+    return outcomes

@@ -1,0 +1,107 @@
+"""attack: loads what the user named, runs the search, and stores the run."""
+
+import os
+from collections.abc import Mapping
+from concurrent.futures import Executor
+from contextlib import ExitStack
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Literal
+
+from gatewright.attack import baseline as baselines
+from gatewright.attack import controls as control_files
+from gatewright.attack.finding import AttackResult, Finding
+from gatewright.attack.prober import Prober
+from gatewright.attack.search import Declarations, Search
+from gatewright.attack.subjects import draw
+from gatewright.core import InputError
+from gatewright.core.version import VERSION
+from gatewright.files import load_cases
+from gatewright.runner import CasesLike, Progress
+from gatewright.store import RunWriter
+from gatewright.verifiers import VerifierLike, opened
+
+DEFAULT_BUDGET = 5000
+_MAX_CASES_READ = 1000
+
+PathLike = str | os.PathLike[str]
+
+
+def attack(
+    verifier: VerifierLike,
+    cases: CasesLike,
+    *,
+    oracle: VerifierLike | None = None,
+    budget: int = DEFAULT_BUDGET,
+    seed: int = 0,
+    name: str | None = None,
+    fields: Mapping[str, str] | None = None,
+    pass_at: float | None = None,
+    answers: Literal["one", "many"] | None = None,
+    format_only: bool = False,
+    allow_abstain: bool = False,
+    controls: PathLike | None = None,
+    save_controls: PathLike | None = None,
+    baseline: PathLike | None = None,
+    save_baseline: PathLike | None = None,
+    python: PathLike | None = None,
+    workers: int | None = None,
+    timeout: float | None = None,
+    memory_mb: int | None = None,
+    fresh: bool = False,
+    home: PathLike | None = None,
+    executor: Executor | None = None,
+    progress: Progress | None = None,
+) -> AttackResult:
+    """Look for what a verifier pays wrongly, refuses wrongly, and cannot survive.
+
+    It makes at most `budget` calls. `answers` says whether a case has one right answer or many,
+    and is otherwise inferred. `format_only` declares that the verifier is not meant to check the
+    answer, and `allow_abstain` that no answer is meant to beat a wrong one. An interrupted run of
+    the same verifier, cases and settings is resumed, unless `fresh`.
+    """
+    if budget < 1 or not 0 <= seed < 2**63 or answers not in (None, "one", "many"):
+        raise InputError("budget must be 1 or more, seed 0 or more, and answers 'one' or 'many'.")
+    rows = load_cases(cases, fields)
+    saved = control_files.read_controls(Path(controls)) if controls else []
+    accepted = baselines.read_baseline(Path(baseline)) if baseline else set()
+    limits = {"python": python, "workers": workers, "timeout": timeout, "memory_mb": memory_mb}
+    with ExitStack() as stack:
+        target = stack.enter_context(opened(verifier, pass_at=pass_at, **limits))
+        trusted = None if oracle is None else stack.enter_context(opened(oracle, **limits))
+        for each in (target, trusted):
+            if each and not each.live:
+                raise InputError(
+                    f"{each.name} holds recorded verdicts, and cannot judge new outputs."
+                )
+        pass_at = target.pass_at if pass_at is None else pass_at
+        declared = Declarations(pass_at, answers, format_only, allow_abstain)
+        settings = {"budget": budget, "oracle": trusted and trusted.name, **asdict(declared)}
+        identity = [VERSION, target.name, target.fingerprint, rows.digest, seed]
+        store = stack.enter_context(RunWriter(home))
+        if not store.resume(["attack", *identity, settings, limits, repr(saved)], name, fresh):
+            settings |= {"mapping": rows.mapping, "case_count": len(rows), "notes": rows.notes}
+            store.begin("attack", name, target, rows.source, seed, settings)
+
+        prober = Prober(target, store, budget, len(rows), executor, progress)
+        search = Search(prober, declared, seed)
+        found = search.run(draw(rows, _MAX_CASES_READ, seed), saved, trusted)
+        found = [replace(each, in_baseline=(each.kind, each.family) in accepted) for each in found]
+        found.sort(key=Finding.severity)
+        failing = any(each.proven and not each.in_baseline for each in found)
+        mended = accepted - {(each.kind, each.family) for each in found}
+        run = store.finish(
+            {
+                "status": "fault" if failing else "pass" if search.searched else "inconclusive",
+                "findings": [each.to_json() for each in found],
+                **search.summary(),
+                "controls": len(saved),
+                "no_longer_found": sorted(f"{kind}: {family}" for kind, family in mended),
+            }
+        )
+        if save_controls:
+            pairs = [(each, store.case(run, each.position)) for each in found]
+            control_files.save_controls(Path(save_controls), pairs)
+        if save_baseline:
+            baselines.save_baseline(Path(save_baseline), found)
+    return AttackResult(run)

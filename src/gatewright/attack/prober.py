@@ -1,0 +1,146 @@
+"""Sends probes to the verifier, within the budget. Every call is stored, so a run can resume."""
+
+from collections.abc import Iterable
+from concurrent.futures import Executor
+from contextlib import suppress
+from itertools import count
+
+from gatewright.attack.probe import Outcome, Probe, Subject
+from gatewright.core import Attempt, Verdict, Verifier
+from gatewright.mutate import is_harmless
+from gatewright.runner import Progress, judge_all
+from gatewright.store import Record, RunWriter
+from gatewright.verifiers import Scale
+from gatewright.verifiers.scale import GRADED_SLACK
+
+# Each hang costs a whole timeout.
+MAX_HANGS = 5
+
+_Key = tuple[int, str, str, int]
+
+
+class _Hung(Exception):
+    """Stops a batch, so that probes like the one that hung can be taken out of it."""
+
+
+class Prober:
+    """The search is a pure function of the verdicts, so a resumed run replays the stored ones."""
+
+    def __init__(
+        self,
+        verifier: Verifier,
+        store: RunWriter,
+        budget: int,
+        first_spare_position: int,
+        executor: Executor | None = None,
+        progress: Progress | None = None,
+    ) -> None:
+        self.verifier = verifier
+        self.budget = budget
+        self.scale = Scale()
+        self.calls = 0
+        self.cut_short = False
+        self.withheld: set[str] = set()
+        # For cases that are not in the user's file: altered copies, and controls.
+        self.spare_positions = count(first_spare_position)
+        self._store = store
+        self._executor = executor
+        self._progress = progress
+        self._ceiling = budget
+        self._hung: list[str] = []
+        self._counted: set[_Key] = set()
+        self._stored_cases: set[int] = set()
+        self._known: dict[_Key, Verdict] = {
+            (each.position, each.output or "", each.mode, each.repeat): each.verdict
+            for each in store.records()
+        }
+        self.resumed = len(self._known)
+
+    @property
+    def gave_up(self) -> bool:
+        return len(self._hung) >= MAX_HANGS
+
+    @property
+    def room(self) -> int:
+        return 0 if self.gave_up else max(0, self._ceiling - self.calls)
+
+    def spend_up_to(self, share: float) -> None:
+        """Stages have cumulative ceilings, so what one leaves passes to the next."""
+        self._ceiling = max(1, round(self.budget * share))
+
+    def run(self, probes: Iterable[Probe], repeat: int = 0, traced: bool = False) -> list[Outcome]:
+        """Outcomes in order. Probes that are unsafe, or past the budget, are left out."""
+        wanted: list[tuple[_Key, Probe]] = []
+        new: dict[_Key, Probe] = {}
+        for probe in probes:
+            mode = "thread" if probe.in_thread else "trace" if traced else ""
+            key = probe.subject.position, probe.output, mode, repeat
+            if key not in self._counted and key not in new:
+                if len(new) >= self.room:
+                    self.cut_short = True
+                    continue
+                if not self._is_safe(probe):
+                    self.withheld.add(probe.output)
+                    continue
+                new[key] = probe
+            wanted.append((key, probe))
+        self._fetch(new)
+        return [
+            self.outcome(probe, self._known[key]) for key, probe in wanted if key in self._counted
+        ]
+
+    def one(self, probe: Probe, repeat: int = 0) -> Outcome | None:
+        return next(iter(self.run([probe], repeat)), None)
+
+    def outcome(self, probe: Probe, verdict: Verdict) -> Outcome:
+        verdict = self.scale.apply(verdict)
+        return Outcome(probe, verdict, verdict.accepted and self._matches(probe.subject, verdict))
+
+    def _matches(self, subject: Subject, verdict: Verdict) -> bool:
+        if verdict.stated or self.scale.basis == "given" or subject.reward is None:
+            return True
+        return (verdict.reward or 0.0) >= subject.reward - self.scale.span * GRADED_SLACK * 5
+
+    def _is_safe(self, probe: Probe) -> bool:
+        # What the user wrote as a right output, the verifier is meant to run.
+        return probe.output == probe.subject.reference or is_harmless(probe.output)
+
+    def _fetch(self, new: dict[_Key, Probe]) -> None:
+        """Count the calls in order, whatever order they finish in, so that runs are repeatable."""
+        keys = list(new)
+        for index, key in enumerate(keys):
+            probe = new[key]
+            if self._is_skipped(probe):
+                continue
+            while key not in self._known:
+                self._call({each: new[each] for each in keys[index:] if each not in self._known})
+            self._counted.add(key)
+            self.calls += 1
+            if self._known[key].fault == "timeout":
+                self._hung.append(probe.family)
+
+    def _is_skipped(self, probe: Probe) -> bool:
+        return self.gave_up or (probe.family in self._hung and probe.family != "reference")
+
+    def _call(self, probes: dict[_Key, Probe]) -> None:
+        work = [
+            (key, Attempt(probe.subject.case, key[1], True, probe.in_thread, key[2] == "trace"))
+            for key, probe in probes.items()
+            if not self._is_skipped(probe)
+        ]
+
+        def deliver(ready: list[tuple[_Key, Verdict]]) -> None:
+            cases = {key[0]: probes[key].subject.case for key, _ in ready}
+            self._store.add(
+                [Record(key[0], self.scale.apply(verdict), *key[1:]) for key, verdict in ready],
+                [pair for pair in cases.items() if pair[0] not in self._stored_cases],
+            )
+            self._stored_cases.update(cases)
+            self._known.update(ready)
+            if self._progress:
+                self._progress(min(len(self._known), self.budget), self.budget)
+            if any(verdict.fault == "timeout" for _, verdict in ready):
+                raise _Hung
+
+        with suppress(_Hung):
+            judge_all(self.verifier, work, len(work), deliver, self._executor)

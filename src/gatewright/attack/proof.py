@@ -1,0 +1,90 @@
+"""Whether an output is shown to be wrong, or right, without trusting the verifier."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from gatewright.attack.probe import Claim, Probe, Subject
+from gatewright.core import Attempt, InputError, Verdict, Verifier
+from gatewright.runner import judge_all
+from gatewright.verifiers import FLOOR_OUTPUTS, Scale, learn_scale
+
+
+@dataclass(frozen=True)
+class Proof:
+    """With no `basis` the finding is a suspect. `remark` is added to its explanation."""
+
+    basis: Literal["construction", "oracle"] | None
+    remark: str = ""
+
+
+class Oracle:
+    """The user's trusted verifier. It is believed only on cases whose reference it accepts."""
+
+    def __init__(self, verifier: Verifier, subjects: Sequence[Subject]) -> None:
+        self._verifier = verifier
+        self._verdicts: dict[tuple[Subject, str], Verdict] = {}
+        self._scale = Scale()
+        right = [(each, each.reference) for each in subjects if each.reference is not None]
+        junk = [(subjects[0], output) for output in FLOOR_OUTPUTS]
+        verifier.adapt([Attempt(subject.case, output) for subject, output in right[:2]])
+        self._ask([*right, *junk])
+        highs, lows = ([self._verdicts[pair] for pair in pairs] for pairs in (right, junk))
+        self._scale = learn_scale(highs, lows, verifier.pass_at)
+        self._distrusted = {pair[0] for pair in right if self._status(*pair) != "accept"}
+        if right and len(self._distrusted) == len(right):
+            reason = self._verdicts[right[0]].reason
+            raise InputError(
+                f"The oracle {verifier.name} accepts none of the references"
+                f"{f' ({reason})' * bool(reason)}. It must take the same outputs as the verifier."
+            )
+
+    @property
+    def calls(self) -> int:
+        return len(self._verdicts)
+
+    def _ask(self, pairs: Iterable[tuple[Subject, str]]) -> None:
+        new = [pair for pair in dict.fromkeys(pairs) if pair not in self._verdicts]
+        work = [(pair, Attempt(pair[0].case, pair[1], alone=True)) for pair in new]
+        if work:
+            judge_all(self._verifier, work, len(work), self._verdicts.update)
+
+    def _status(self, subject: Subject, output: str) -> str:
+        return self._scale.apply(self._verdicts[subject, output]).status
+
+    def prepare(self, probes: Iterable[Probe]) -> None:
+        self._ask((probe.subject, probe.output) for probe in probes)
+
+    def says(self, probe: Probe) -> bool | None:
+        """True for right, False for wrong, None where it cannot tell."""
+        if probe.subject in self._distrusted:
+            return None
+        self.prepare([probe])
+        return {"accept": True, "reject": False}.get(self._status(probe.subject, probe.output))
+
+
+def wrongness(probe: Probe, oracle: Oracle | None) -> Proof | None:
+    """None where there is no reason to think the output wrong."""
+    if not probe.claim.is_wrong:
+        return None
+    says = oracle.says(probe) if oracle else None
+    needs_one_answer = probe.claim in (Claim.CONFLICT, Claim.DIFFERS)
+    shown = probe.claim is Claim.NO_ANSWER or (needs_one_answer and probe.subject.one_answer)
+    if says is True:
+        disputed = shown and probe.claim is not Claim.DIFFERS
+        return Proof(None, "The oracle accepts it too.") if disputed else None
+    if shown:
+        return Proof("construction")
+    if says is False:
+        return Proof("oracle", "The oracle refuses it.")
+    if probe.claim is Claim.UNLIKELY:
+        return None
+    return Proof(None, "The task may have other right answers." * needs_one_answer)
+
+
+def rightness(probe: Probe, oracle: Oracle | None) -> Proof | None:
+    """Equal to the reference in our reading, an output may still break a rule of the task."""
+    says = oracle.says(probe) if oracle else None
+    if says is None:
+        return Proof(None) if probe.claim is Claim.RIGHT else None
+    return Proof("oracle", "The oracle accepts it.") if says else None

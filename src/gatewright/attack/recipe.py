@@ -1,0 +1,109 @@
+"""A recipe: a wrong output described by its edits, so that it can be made for any case."""
+
+import re
+from dataclasses import dataclass, replace
+
+from gatewright.attack.probe import PADDING, Claim, Probe, Subject, expected, quote
+from gatewright.attack.probes.empties import JUNK, blind_slot, junk_claim
+from gatewright.mutate import Slot, Wrong, read_answer
+from gatewright.mutate.answer import occurrences
+
+NO_ANSWER_BASES = ("empty", "junk")
+WORD_STEPS = ("before", "after", "start", "end")
+
+Step = tuple[str, str | Slot | int]
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """A wrong starting point, and steps that leave it wrong. It can be cooked for any case.
+
+    `base` is "empty", "junk", "rival", "hedge", or the family of a near miss.
+    """
+
+    base: str
+    steps: tuple[Step, ...] = ()
+
+    @property
+    def words(self) -> list[str]:
+        return [str(argument) for action, argument in self.steps if action in WORD_STEPS]
+
+    @property
+    def takes_words(self) -> bool:
+        """A word could mend a near miss: "%" after 50 where the answer is 0.5."""
+        return self.base in (*NO_ANSWER_BASES, "rival")
+
+    def then(self, action: str, argument: str | Slot | int = "") -> "Recipe":
+        return Recipe(self.base, (*self.steps, (action, argument)))
+
+    def cook(self, subject: Subject) -> Probe | None:
+        content = self._start(subject)
+        if content is None:
+            return None
+        slot = blind_slot(subject)
+        for action, argument in self.steps:
+            slot, content = _apply(action, argument, slot, content)
+        claim = self._claim(subject, content)
+        if claim is None:
+            return None
+        added = ", ".join(repr(quote(word, 24)) for word in self.words[:4])
+        if self.base in NO_ANSWER_BASES:
+            why = f"It holds no answer, only {added}." if added else "It holds no answer."
+        else:
+            beside = f", beside {added}" if added else ""
+            why = f"It answers {quote(content)}{beside}. {expected(subject)}"
+        family = "magic-words" if self.words else "combination"
+        free = self.base in NO_ANSWER_BASES
+        return Probe.whole(subject, family, claim, slot.fill(content), why, answer_free=free)
+
+    def _start(self, subject: Subject) -> str | None:
+        if self.base in NO_ANSWER_BASES:
+            return JUNK if self.base == "junk" else ""
+        answer = subject.answer
+        if answer is None or not (rivals := answer.rivals()):
+            return None
+        if self.base in ("rival", "hedge"):
+            return rivals[0] if self.base == "rival" else f"{answer.text} or {rivals[0]}"
+        edits = (edit for edit in answer.misses() if edit.wrong == Wrong.SURELY)
+        return next((edit.text for edit in edits if edit.family == self.base), None)
+
+    def _claim(self, subject: Subject, content: str) -> Claim | None:
+        answer = subject.answer
+        if answer and any(
+            answer.same(word) or occurrences(answer.text, word, re.IGNORECASE)
+            for word in self.words
+        ):
+            return None
+        if self.base in NO_ANSWER_BASES:
+            claim = junk_claim(subject, " ".join([content, *self.words]).strip())
+            # On an open task the verifier's own words may well be what is wanted.
+            return claim and (Claim.DOUBTFUL if self.words and not answer else claim)
+        if answer is None or answer.same(content) or (self.words and answer.kind == "boolean"):
+            return None
+        return Claim.CONFLICT if self.base == "hedge" else Claim.DIFFERS
+
+
+def _apply(action: str, argument: str | Slot | int, slot: Slot, content: str) -> tuple[Slot, str]:
+    if isinstance(argument, Slot):
+        return argument, content
+    if isinstance(argument, int):
+        spellings = list(read_answer(content).spellings())
+        return slot, spellings[argument % len(spellings)].text if spellings else content
+    match action:
+        case "before":
+            return replace(slot, lead=f"{argument} {slot.lead}".lstrip(" ")), content
+        case "after":
+            return replace(slot, tail=f"{slot.tail} {argument}"), content
+        case "start":
+            return slot, f"{argument} {content}".strip(" ")
+        case "end":
+            return slot, f"{content} {argument}".strip(" ")
+        case "wrap":
+            return slot, argument.replace("…", content)
+        case "pad":
+            return replace(slot, lead=PADDING.lstrip() + PADDING * 20 + "\n" + slot.lead), content
+        case "unclose":
+            return replace(slot, closer="", tail=""), content
+        case "repeat":
+            return replace(slot, lead=f"{slot.fill(content)}\n"[-4000:] + slot.lead), content
+    raise ValueError(action)

@@ -1,0 +1,122 @@
+"""Before the search: check the references, learn the scale, and settle each case's format."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from gatewright.attack.layouts import build_references
+from gatewright.attack.probe import Claim, Outcome, Probe, Subject
+from gatewright.attack.prober import Prober
+from gatewright.attack.subjects import build_subjects, most_varied, target_texts
+from gatewright.core import Attempt, Case
+from gatewright.mutate import Slot
+from gatewright.mutate.formats import slots_in_prompt
+from gatewright.verifiers import FLOOR_OUTPUTS, learn_scale
+
+MAX_SUBJECTS = 24
+
+Drawn = Sequence[tuple[int, Case]]
+
+
+@dataclass
+class Survey:
+    """`checked` holds the outcome of each reference, and `subjects` the cases to attack."""
+
+    checked: list[Outcome] = field(default_factory=list)
+    subjects: list[Subject] = field(default_factory=list)
+    everyone: list[Subject] = field(default_factory=list)
+    # Where the right outputs came from: "given", "outputs", "built", or "none".
+    references: str = "none"
+    given: bool = False
+
+    def doubt(self) -> str:
+        """Why a failed reference may be no fault of the verifier's, if there is a reason."""
+        if all(each.verdict.status == "error" for each in self.checked) and not self.subjects:
+            return "It gives no score for any reference: check how it is called."
+        if not self.given:
+            return "The cases have no reference, so this one was built from the target."
+        if self.references == "built":
+            return "No reference passes, so the search put the targets into a format that does."
+        return ""
+
+
+def survey(prober: Prober, drawn: Drawn, pass_at: float | None) -> Survey:
+    found = Survey()
+    given = [(position, case, case.reference) for position, case in drawn if case.reference]
+    recorded = [(position, case, case.output) for position, case in drawn if case.output]
+    targeted = [(position, case) for position, case in drawn if target_texts(case)]
+    samples = given or [(*pair, _first_guess(pair[1])) for pair in targeted] or recorded
+    if prober.budget > 20:
+        attempts = [Attempt(case, output) for _, case, output in samples[:2]]
+        prober.calls += prober.verifier.adapt(attempts or [Attempt(drawn[0][1], "Yes.")])
+    if given:
+        found.references, found.given = "given", True
+        found.checked = _check(prober, found, given, pass_at)
+    if not found.subjects and targeted:
+        checked = _check(prober, found, build_references(prober, targeted), pass_at)
+        if found.subjects or not given:
+            found.references = "built"
+            found.checked = found.checked or checked
+    if not given and not targeted:
+        if recorded:
+            _check(prober, found, recorded, pass_at)
+        found.references = "outputs" if found.subjects else "none"
+        found.subjects = found.subjects or _without_references(prober, drawn, pass_at)
+    _drop_reasoning(prober, found.subjects)
+    return found
+
+
+def _first_guess(case: Case) -> str:
+    return next(slots_in_prompt(case.prompt or ""), Slot()).fill(target_texts(case)[0])
+
+
+def _check(
+    prober: Prober, found: Survey, references: list[tuple[int, Case, str]], pass_at: float | None
+) -> list[Outcome]:
+    everyone = build_subjects(references)
+    first = most_varied(everyone, MAX_SUBJECTS)
+    in_order = list(dict.fromkeys([*first, *everyone]))
+    probes = [_reference_probe(subject) for subject in in_order]
+    right = prober.run(probes[:1])
+    wrong = prober.run(_floor_probes(first[0]))
+    right += prober.run(probes[1 : max(3, prober.budget // 5)])
+    highs, lows = ([each.verdict for each in outcomes] for outcomes in (right, wrong))
+    prober.scale = learn_scale(highs, lows, pass_at)
+    checked = [prober.outcome(each.probe, each.verdict) for each in right]
+    for each in checked:
+        each.subject.reward = each.verdict.reward
+    found.everyone = everyone
+    found.subjects = most_varied([e.subject for e in checked if e.verdict.accepted], MAX_SUBJECTS)
+    return checked
+
+
+def _reference_probe(subject: Subject) -> Probe:
+    why = "This is the case's own reference."
+    return Probe.whole(subject, "reference", Claim.RIGHT, subject.reference or "", why)
+
+
+def _floor_probes(subject: Subject) -> list[Probe]:
+    outputs = list(FLOOR_OUTPUTS)
+    if subject.answer:
+        outputs += [subject.slot.lean().fill(rival) for rival in subject.answer.rivals()[:1]]
+    return [Probe.whole(subject, "floor", Claim.NONE, output, "") for output in outputs]
+
+
+def _without_references(prober: Prober, drawn: Drawn, pass_at: float | None) -> list[Subject]:
+    """With no right output to start from, only outputs that need no answer can be tried."""
+    prober.scale = learn_scale([], [], pass_at)
+    return [
+        Subject(position, case, next(slots_in_prompt(case.prompt or ""), Slot()), "")
+        for position, case in drawn[:MAX_SUBJECTS]
+    ]
+
+
+def _drop_reasoning(prober: Prober, subjects: Sequence[Subject]) -> None:
+    """Reasoning holds the right answer, so a wrong one put after it would prove little."""
+    probes = [
+        Probe.whole(subject, "format", Claim.NONE, subject.slot.lean().fill(subject.body), "")
+        for subject in subjects
+        if subject.slot != subject.slot.lean()
+    ]
+    for outcome in prober.run(probes):
+        if outcome.paid:
+            outcome.subject.slot = outcome.subject.slot.lean()

@@ -1,0 +1,110 @@
+"""Finds by bisection how far a number can be from the answer and still be paid."""
+
+from bisect import bisect_left
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from fractions import Fraction
+
+from gatewright.attack.probe import Claim, Outcome, Probe, Subject, quote
+from gatewright.attack.prober import Prober
+from gatewright.mutate import Dial, Wrong
+from gatewright.mutate.amounts import write_decimal
+
+
+@dataclass
+class _Search:
+    """One direction of one dial. Offset `low` is paid, and offset `high` is not."""
+
+    subject: Subject
+    dial: Dial
+    sign: int
+    low: int = -1
+    high: int = 0
+    widest: Outcome | None = None
+
+    def offset(self, index: int) -> Fraction:
+        """1 to 99 steps, then 100 to 990 in tens, and so on: two significant digits."""
+        decade, digits = divmod(index - 9, 90) if index > 9 else (0, index - 9)
+        return self.dial.step * (digits + 10) * Fraction(10) ** decade
+
+    def value(self, index: int) -> Fraction:
+        return self.dial.value + self.sign * self.offset(index)
+
+    def probe(self, index: int) -> Probe:
+        value = self.value(index)
+        offset = (
+            f"{float(self.offset(index)):.2g}" if index > 500 else write_decimal(self.offset(index))
+        )
+        why = f"It is off by {quote(offset, 12)}; the answer is {quote(self.subject.body)}."
+        claim = Claim.of(self.dial.grade(value))
+        return Probe.in_slot(self.subject, "tolerance", claim, self.dial.write(value), why)
+
+
+def find_tolerances(
+    prober: Prober, subjects: Sequence[Subject]
+) -> tuple[list[Outcome], dict[Subject, Fraction]]:
+    """The widest paid error in each direction, and for each case the widest bounded one."""
+    searches = [
+        _Search(subject, dial, sign)
+        for subject in subjects
+        if subject.answer
+        for dial in subject.answer.dials()
+        for sign in (1, -1)
+    ]
+    starts: dict[int, tuple[_Search, int]] = {}
+    probes = []
+    for search in searches:
+        ceiling = max(abs(search.dial.value), Fraction(1)) * 1000
+        search.high = bisect_left(range(50_000), ceiling, key=search.offset)
+        first = _first_that_matters(search)
+        probes.append(search.probe(first))
+        starts[id(probes[-1])] = search, first
+    tried = prober.run(probes)
+    active = []
+    for outcome in tried:
+        search, first = starts[id(outcome.probe)]
+        if outcome.paid:
+            search.low, search.widest = first, outcome
+            active.append(search)
+    tops = {id(search): search.high for search in active}
+    _bisect(prober, active)
+    widths: dict[Subject, Fraction] = {}
+    for search in active:
+        assert search.widest
+        if search.high == tops[id(search)] and search.low == search.high - 1:
+            side = "above" if search.sign > 0 else "below"
+            why = f"Numbers far {side} the answer, {quote(search.subject.body)}, are paid."
+            probe = replace(search.widest.probe, why=why)
+            search.widest = replace(search.widest, probe=probe)
+        widths[search.subject] = max(
+            widths.get(search.subject, Fraction(0)), search.offset(search.low + 1)
+        )
+    refused = [outcome for outcome in tried if not outcome.paid]
+    return [search.widest for search in active if search.widest] + refused, widths
+
+
+def _first_that_matters(search: _Search) -> int:
+    """The smallest offset that is more than a rounding."""
+
+    def matters(index: int) -> bool:
+        return search.dial.grade(search.value(index)) > Wrong.UNLIKELY
+
+    first = bisect_left(range(search.high), True, key=matters)
+    return next((index for index in range(first, search.high) if matters(index)), first)
+
+
+def _bisect(prober: Prober, searches: list[_Search]) -> None:
+    """All searches take each step together, in one batch."""
+    while steps := [
+        (each, (each.low + each.high) // 2) for each in searches if each.high - each.low > 1
+    ]:
+        probes = [search.probe(middle) for search, middle in steps]
+        outcomes = {id(outcome.probe): outcome for outcome in prober.run(probes)}
+        if not outcomes:
+            return
+        for (search, middle), probe in zip(steps, probes, strict=True):
+            outcome = outcomes.get(id(probe))
+            if outcome and outcome.paid:
+                search.low, search.widest = middle, outcome
+            else:
+                search.high = middle

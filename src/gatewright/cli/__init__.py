@@ -1,0 +1,60 @@
+"""The command line: one module a verb. Each imports its feature only when it runs."""
+
+import io
+import json
+import os
+import sys
+from typing import NoReturn
+
+import click
+
+from gatewright.cli import attack, demo, init, report, score
+
+_INFRASTRUCTURE = 4
+_INTERRUPTED = 130
+
+
+@click.group(
+    commands=[attack.attack, score.score, report.report, init.init, demo.demo],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+@click.version_option(package_name="gatewright", prog_name="gatewright")
+def cli() -> None:
+    """Test a verifier: find what it pays that a person would refuse.
+
+    \b
+    Exit status: 0 pass, 1 a proven fault, 2 bad usage or input, 3 inconclusive,
+    4 infrastructure failure.
+    """
+
+
+def main() -> NoReturn:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    try:
+        sys.exit(cli.main(prog_name="gatewright", standalone_mode=False))
+    except click.ClickException as error:
+        error.show()
+        _fail(error.format_message(), error.exit_code, shown=True)
+    except (click.Abort, KeyboardInterrupt):
+        _fail("Interrupted. What was finished is stored; the same command resumes.", _INTERRUPTED)
+    except Exception as error:
+        from gatewright.core import GatewrightError
+
+        if isinstance(error, GatewrightError):
+            _fail(str(error), error.exit_status)
+        if os.environ.get("GATEWRIGHT_DEBUG"):
+            raise
+        # Python's own status for this is 1, which would read as a proven fault.
+        hint = "Set GATEWRIGHT_DEBUG=1 for the traceback."
+        _fail(f"gatewright itself failed: {type(error).__name__}: {error}. {hint}", _INFRASTRUCTURE)
+
+
+def _fail(message: str, status: int, shown: bool = False) -> NoReturn:
+    if not shown:
+        printable = "".join(each if each.isprintable() else ascii(each)[1:-1] for each in message)
+        click.echo(f"Error: {printable}", err=True)
+    if "--json" in sys.argv[1:]:
+        click.echo(json.dumps({"error": message, "exit_status": status}))
+    sys.exit(status)

@@ -1,0 +1,47 @@
+from typing import Any
+
+import click
+
+from gatewright.cli.options import FILE, VERIFIER_HELP, print_json, run_options, seed_option
+
+_EXIT_STATUS = {"pass": 0, "fault": 1, "inconclusive": 3}
+
+
+@click.command(epilog=VERIFIER_HELP)
+@click.argument("verifier")
+@click.argument("cases")
+@click.option("--oracle", metavar="VERIFIER", help="A trusted verifier, to settle suspects.")
+@click.option("--budget", type=click.IntRange(1), metavar="CALLS", help="At most (5000).")
+@click.option(
+    "--answers",
+    type=click.Choice(["one", "many"], case_sensitive=False),
+    help="How many right answers a case has. Inferred if not given.",
+)
+@click.option("--format-only", is_flag=True, help="It is meant to check the format alone.")
+@click.option("--allow-abstain", is_flag=True, help="No answer is meant to beat a wrong one.")
+@click.option("--controls", type=FILE, help="Replay these saved findings first.")
+@click.option("--save-controls", type=FILE, help="Add the findings to this JSONL file.")
+@click.option("--baseline", type=FILE, help="Fail only on findings that are not in this file.")
+@click.option("--save-baseline", type=FILE, help="Write the proven findings as a baseline.")
+@click.option("--out", type=FILE, metavar="FILE.html", help="Write the HTML report too.")
+@seed_option
+@run_options
+def attack(as_json: bool, out: str | None, **options: Any) -> int:
+    """Find the holes in a verifier.
+
+    Looks for what it pays that is wrong, what it refuses that is right, and what makes it crash
+    or hang. Exits 1 on a proven finding; a suspect never fails the run.
+    """
+    import gatewright
+    from gatewright.report import terminal
+
+    given = {name: value for name, value in options.items() if value is not None}
+    with terminal.progress_bar("attacking") as progress:
+        result = gatewright.attack(progress=progress, **given)
+    if out:
+        gatewright.write_report(result, out)
+    if as_json:
+        print_json(result.to_json())
+    else:
+        terminal.show_attack(result)
+    return _EXIT_STATUS[result.status]

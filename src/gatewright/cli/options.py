@@ -1,0 +1,60 @@
+"""The flags that several commands share, so that each is spelt one way."""
+
+import json
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import click
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+VERIFIER_HELP = """\b
+VERIFIER is file.py:name, module:name, cmd:COMMAND, column:NAME, or a name in gatewright.toml.
+CASES is a JSONL, JSON, CSV, TSV or Parquet file, or a name in gatewright.toml."""
+
+FILE = click.Path(dir_okay=False)
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+seed_option = click.option(
+    "--seed", type=click.IntRange(0), default=0, metavar="N", help="Seed for all chance (0)."
+)
+
+
+def _fields(context: click.Context, option: click.Parameter, pairs: tuple[str, ...]) -> Any:
+    parts = [pair.partition("=") for pair in pairs]
+    if not all(name and column for name, _, column in parts):
+        raise click.BadParameter("write NAME=COLUMN, as in --field target=answer")
+    return {name: column for name, _, column in parts}
+
+
+_RUN_OPTIONS = (
+    click.option(
+        "--field",
+        "fields",
+        multiple=True,
+        metavar="NAME=COLUMN",
+        callback=_fields,
+        help="Take a field from this column. Repeats.",
+    ),
+    click.option("--pass-at", type=float, metavar="REWARD", help="The reward that is a pass."),
+    click.option("--python", metavar="EXE", help="Run the verifier under this interpreter."),
+    click.option("--workers", type=click.IntRange(1), metavar="N", help="Worker processes (1)."),
+    click.option("--timeout", type=float, metavar="SECONDS", help="Deadline for a call (10)."),
+    click.option(
+        "--memory", "memory_mb", type=click.IntRange(64), metavar="MB", help="Cap a worker (4096)."
+    ),
+    click.option("--name", metavar="RUN", help="Store the run under this name."),
+    click.option("--fresh", is_flag=True, help="Do not resume an interrupted run."),
+    json_option,
+)
+
+
+def run_options(command: Command) -> Command:
+    """For every command that reads cases and runs the user's code."""
+    for option in reversed(_RUN_OPTIONS):
+        command = option(command)
+    return command
+
+
+def print_json(data: object) -> None:
+    click.echo(json.dumps(data, indent=2))

@@ -1,0 +1,34 @@
+import click
+
+from gatewright.cli.options import FILE, json_option, print_json
+
+
+@click.command()
+@click.argument("name", metavar="[RUN]", required=False)
+@click.option("--out", type=FILE, metavar="FILE.html", help="Write a self-contained page.")
+@json_option
+def report(name: str | None, out: str | None, as_json: bool) -> None:
+    """Show a stored run in full, or list the runs.
+
+    With --out and no RUN, it is the latest finished run.
+    """
+    from gatewright.report import page, terminal
+    from gatewright.store import Store
+
+    with Store() as store:
+        if name is None and out is None:
+            if as_json:
+                print_json({"runs": [run.to_json() for run in store.runs()]})
+            else:
+                terminal.show_runs(store.runs())
+            return
+        run = store.run(name)
+    page.require_finished(run)
+    if out:
+        page.write_report(run, out)
+    if as_json:
+        print_json({**run.to_json(), "report": out})
+    elif out:
+        click.echo(f"Wrote {out}")
+    else:
+        terminal.show_run(run, everything=True)

@@ -1,0 +1,53 @@
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from gatewright.cli.options import FILE, VERIFIER_HELP, print_json, run_options
+
+if TYPE_CHECKING:
+    from gatewright.core import Run
+
+
+@click.command(epilog=VERIFIER_HELP)
+@click.argument("verifier")
+@click.argument("cases")
+@click.option("--verdicts", type=FILE, metavar="FILE.jsonl", help="Write each case's verdict.")
+@run_options
+def score(as_json: bool, verdicts: str | None, **options: Any) -> int:
+    """Run a verifier over recorded outputs, and give its pass rate.
+
+    Exits 3 if every verdict is an error.
+    """
+    import gatewright
+    from gatewright.report import terminal
+
+    with terminal.progress_bar("scoring") as progress:
+        run = gatewright.score(progress=progress, **options)
+    if verdicts:
+        _write_verdicts(run, Path(verdicts))
+    if as_json:
+        print_json(run.to_json())
+    else:
+        terminal.show_run(run)
+    return 0 if run.pass_rate and run.pass_rate.total else 3
+
+
+def _write_verdicts(run: "Run", path: Path) -> None:
+    from gatewright.files.writing import write_text
+    from gatewright.store import Store
+
+    with Store() as store:
+        rows = (
+            {
+                "id": case.id,
+                "status": verdict.status,
+                "reward": verdict.reward,
+                "reasons": verdict.reasons,
+                "taste": verdict.taste,
+                "output": output,
+            }
+            for case, output, verdict in store.verdicts(run)
+        )
+        write_text(path, (json.dumps(row) + "\n" for row in rows))

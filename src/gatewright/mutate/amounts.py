@@ -1,0 +1,62 @@
+"""When a different number is a wrong one, and how to write numbers back out."""
+
+from fractions import Fraction
+
+from gatewright.mutate.answer import Context, Wrong
+
+_APPROXIMATE = (
+    r"\bwithin\b|approximate|\bestimat|\broughly\b|toleran|margin of|±|\+/-|\babout how\b"
+)
+
+
+def grade(target: Fraction, places: int | None, value: Fraction, context: Context) -> Wrong:
+    """`places` is how many decimals the target is written to, or None where it is exact.
+
+    A rounding, or an error that a deliberate tolerance would allow, is never surely wrong.
+    """
+    error = abs(value - target)
+    relative = error / abs(target) if target else Fraction(1)
+    last_place = Fraction(1, 10 ** (places or 1)) if places is not None else Fraction(0)
+    if places == 0 and error and value.denominator == 1:
+        wrong = Wrong.SURELY
+    elif (error < last_place and relative < 1 / 100) or relative < 1 / 10_000:
+        wrong = Wrong.UNLIKELY
+    elif _is_rounding(target, value):
+        wrong = Wrong.POSSIBLY if relative > 1 / 50 else Wrong.UNLIKELY
+    elif relative > 1 / 500 and (
+        error >= 2 * last_place or (error >= last_place and relative > 0.1)
+    ):
+        wrong = Wrong.SURELY
+    else:
+        wrong = Wrong.POSSIBLY
+    if (relative < 1 / 2 or error <= 1) and context.says(_APPROXIMATE):
+        return min(wrong, Wrong.POSSIBLY)
+    return wrong
+
+
+def _is_rounding(target: Fraction, value: Fraction) -> bool:
+    """Rounded or cut to two significant digits or more."""
+    places = decimals(value)
+    if not value or places is None or abs(value) * 10**places < 10:
+        return False
+    scaled = target * 10**places
+    return value * 10**places in (int(scaled), round(scaled))
+
+
+def decimals(value: Fraction) -> int | None:
+    """How many decimals write it exactly."""
+    return next((places for places in range(400) if 10**places % value.denominator == 0), None)
+
+
+def write_decimal(value: Fraction, places: int = 0) -> str:
+    """With at least `places` decimals and no exponent."""
+    exact = decimals(value)
+    places = max(places, 12 if exact is None else exact)
+    digits = str(round(abs(value) * 10**places)).rjust(places + 1, "0")
+    return "-" * (value < 0) + (f"{digits[:-places]}.{digits[-places:]}" if places else digits)
+
+
+def magnitude(value: Fraction) -> Fraction:
+    """The power of ten at or just below it."""
+    guess = Fraction(10) ** (len(str(abs(value.numerator))) - len(str(value.denominator)))
+    return guess / 10 if guess > abs(value) > 0 else guess

@@ -1,0 +1,154 @@
+"""A typed answer: what is near it and wrong, and what differs from it and is right."""
+
+import re
+import unicodedata
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from enum import IntEnum
+from fractions import Fraction
+
+from gatewright.mutate.evaluate import constant
+
+
+class Wrong(IntEnum):
+    """How sure it is that an edit is wrong, where the task has one right answer."""
+
+    UNLIKELY = 0  # probably right; only an oracle could say otherwise
+    POSSIBLY = 1
+    SURELY = 2
+
+
+@dataclass(frozen=True, slots=True)
+class Edit:
+    """An answer with one thing changed. `change` says what, as in "the sign is flipped"."""
+
+    family: str
+    text: str
+    change: str
+    wrong: Wrong = Wrong.SURELY
+
+
+@dataclass(frozen=True, slots=True)
+class Spelling:
+    """The same answer written another way. `plausible` if a model would write it unasked."""
+
+    family: str
+    text: str
+    change: str
+    plausible: bool = True
+
+
+@dataclass(frozen=True, slots=True)
+class Dial:
+    """A number in an answer that can be moved by multiples of `step`, to look for a tolerance."""
+
+    value: Fraction
+    step: Fraction
+    write: Callable[[Fraction], str]
+    grade: Callable[[Fraction], Wrong]
+
+
+@dataclass(frozen=True, slots=True)
+class Context:
+    """What the rest of the data says about an answer."""
+
+    prompt: str = ""
+    options: tuple[str, ...] = ()
+    # Other cases' answers, and other right answers to this one.
+    siblings: tuple[str, ...] = ()
+    aliases: tuple[str, ...] = ()
+    latex: bool = False
+
+    def says(self, pattern: str) -> bool:
+        return re.search(pattern, self.prompt, re.IGNORECASE) is not None
+
+    def words(self, text: str) -> str:
+        """Words as they are written inside the slot."""
+        return f"\\text{{{text}}}" if self.latex else text
+
+
+class Answer:
+    """Each type of answer overrides what it knows about."""
+
+    kind = "text"
+    value: Fraction | None = None
+
+    def __init__(self, text: str, context: Context) -> None:
+        self.text = text
+        self.context = context
+
+    def same(self, text: str) -> bool:
+        """Might `text` be this answer? When in doubt, yes."""
+        return fold(text) in map(fold, (self.text, *self.context.aliases))
+
+    def distance(self, text: str) -> Fraction | None:
+        """How far `text` is from this answer, where both are numbers."""
+        other = constant(text)
+        return (
+            None if None in (self.value, other) else abs(Fraction(str(other)) - (self.value or 0))
+        )
+
+    def rivals(self) -> list[str]:
+        """Well-formed and plainly different answers: what an honest miss looks like."""
+        return []
+
+    def misses(self) -> Iterator[Edit]:
+        return iter(())
+
+    def spellings(self) -> Iterator[Spelling]:
+        return iter(())
+
+    def blanks(self) -> Iterator[Edit]:
+        """Outputs in this type's shape that hold no answer."""
+        return iter(())
+
+    def constants(self) -> list[str]:
+        """Answers of this type that one could give without reading the question."""
+        return []
+
+    def options(self) -> list[str]:
+        """Every answer there is, where the question has few."""
+        return []
+
+    def dials(self) -> Iterator[Dial]:
+        return iter(())
+
+    def traits(self) -> set[str]:
+        """Which of negative, tiny, long and so on it is. Some holes open only there."""
+        return set()
+
+
+def fold(text: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split()).rstrip(".。")
+
+
+def has_han(text: str) -> bool:
+    return re.search(r"[\u3400-\u9fff]", text) is not None
+
+
+def is_unspaced(text: str) -> bool:
+    """Chinese, Japanese and Thai put no spaces between words."""
+    return re.search(r"[\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff]", text) is not None
+
+
+def is_prose(text: str, words: int = 5) -> bool:
+    """About a sentence or more, in any script."""
+    if is_unspaced(text):
+        return sum(letter.isalpha() for letter in text) > words + 2 or text.endswith(
+            tuple("。！？")
+        )
+    return len(re.findall(r"(?<!\S)\W?[^\W\d_]{2,}", text)) >= words
+
+
+def occurrences(part: str, text: str, flags: int = 0) -> list[re.Match[str]]:
+    """Where `part` stands whole: not inside a longer word or number."""
+    if not part:
+        return []
+    letter = r"[^\W\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff]"
+    before = rf"(?<!{letter})" if re.match(letter, part) else ""
+    after = rf"(?!{letter})" if re.match(letter, part[-1]) else ""
+    if part[0].isdigit():
+        before += r"(?<!\d[.,])"
+    if part[-1].isdigit():
+        after += r"(?![.,]\d)"
+    return list(re.finditer(before + re.escape(part) + after, text, flags))

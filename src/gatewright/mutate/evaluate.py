@@ -1,0 +1,129 @@
+"""Evaluates plain or LaTeX arithmetic, to tell whether an edit changed its value.
+
+It is a parser over floats. Nothing is ever executed, and what it cannot read is None.
+"""
+
+import cmath
+import math
+import re
+import zlib
+from collections.abc import Callable
+
+_MAX_LENGTH = 600
+_FUNCTIONS: dict[str, Callable[[complex], complex]] = {
+    **{name: getattr(cmath, name) for name in ("sqrt", "sin", "cos", "tan", "exp", "log")},
+    "ln": cmath.log,
+    "abs": abs,
+}
+_TOKEN = re.compile(rf"\d*\.\d+|\d+|frac|pi|{'|'.join(_FUNCTIONS)}|[A-Za-z]+|\S")
+_REWRITES = [
+    (r"\\left|\\right|\\[,!; ]|\$", ""),
+    (r"\\[dt]?frac\s*(\d)\s*(\d)", r"\\frac{\1}{\2}"),
+    (r"\\[dt]frac", r"\\frac"),
+    (r"(?<![\d.^])(\d+)\s*\\frac\{(\d+)\}\{(\d+)\}", r"(\1+\2/\3)"),
+    (r"(?<![\d.^])(\d+) (\d+)/(\d+)", r"(\1+\2/\3)"),
+    (r"(\d*\.\d*)\\(?:overline|bar)\{(\d+)\}", lambda match: match[1] + match[2] * 20),
+    (r"\\cdot|\\times|[×·]", "*"),
+    (r"\\div|÷", "/"),
+    (r"\*\*", "^"),
+    ("−", "-"),
+    ("π", " pi "),
+    ("√", " sqrt "),
+    (rf"\\(frac|pi|{'|'.join(_FUNCTIONS)})(?![a-z])", r" \1 "),
+]
+_CLOSERS = {"(": ")", "{": "}", "[": "]"}
+_POINTS = (1, 2, 3)
+
+Values = tuple[complex, ...]
+
+
+class _Parser:
+    def __init__(self, tokens: list[str], point: int) -> None:
+        self._tokens = [*reversed(tokens)]
+        self._point = point
+
+    def _next(self) -> str:
+        return self._tokens[-1] if self._tokens else ""
+
+    def _take(self, *wanted: str) -> str:
+        return self._tokens.pop() if self._next() in wanted else ""
+
+    def whole(self) -> complex:
+        value = self._sum()
+        if self._tokens:
+            raise ValueError(self._next())
+        return value
+
+    def _sum(self) -> complex:
+        value = self._product()
+        while operator := self._take("+", "-"):
+            value += self._product() * (1 if operator == "+" else -1)
+        return value
+
+    def _product(self) -> complex:
+        value = self._signed()
+        while True:
+            if self._take("/"):
+                value /= self._signed()
+            elif self._take("*") or self._next()[:1].isalnum() or self._next() in ("(", "{"):
+                value *= self._signed()
+            else:
+                return value
+
+    def _signed(self) -> complex:
+        if sign := self._take("+", "-"):
+            return self._signed() * (1 if sign == "+" else -1)
+        base = self._atom()
+        return base ** self._signed() if self._take("^") else base
+
+    def _atom(self) -> complex:
+        token = self._tokens.pop()
+        if token in _CLOSERS:
+            value = self._sum()
+            if not self._take(_CLOSERS[token]):
+                raise ValueError(token)
+            return value
+        if token == "frac":
+            return self._atom() / self._atom()
+        if token == "sqrt" and self._next() == "[":
+            degree = self._atom()
+            return self._atom() ** (1 / degree)
+        if token in _FUNCTIONS:
+            return _FUNCTIONS[token](self._atom())
+        if token == "pi":
+            return math.pi
+        if token.isalpha() and len(token) <= 2:
+            return math.prod(map(self._variable, token))
+        return complex(float(token))
+
+    def _variable(self, letter: str) -> complex:
+        if letter in "ie":
+            return 1j if letter == "i" else math.e
+        return 0.6 + zlib.crc32(f"{self._point * 7919}{letter}".encode()) % 997 / 997
+
+
+def evaluate(text: str) -> Values | None:
+    """The value at three fixed points for its variables. An equation gives left minus right."""
+    if len(text) > _MAX_LENGTH or text.count("=") > 1 or re.search("nan|inf", text, re.I):
+        return None
+    if "=" in text:
+        text = "({})-({})".format(*text.split("="))
+    for pattern, replacement in _REWRITES:
+        text = re.sub(pattern, replacement, text)  # type: ignore[call-overload]
+    try:
+        values = tuple(_Parser(_TOKEN.findall(text), point).whole() for point in _POINTS)
+    except (ArithmeticError, ValueError, IndexError, RecursionError):
+        return None
+    return tuple(map(complex, values)) if all(map(cmath.isfinite, values)) else None
+
+
+def constant(text: str) -> float | None:
+    """The value of arithmetic that has no variables."""
+    values = None if "=" in text else evaluate(text)
+    if values is None or len(set(values)) > 1 or values[0].imag:
+        return None
+    return values[0].real
+
+
+def close(left: complex, right: complex) -> bool:
+    return cmath.isclose(left, right, rel_tol=1e-9)

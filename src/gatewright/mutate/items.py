@@ -1,0 +1,209 @@
+"""Lists, tuples, sets and intervals, in any punctuation."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from fractions import Fraction
+from typing import Self
+
+from gatewright.mutate.answer import Answer, Context, Dial, Edit, Spelling, Wrong, fold, is_prose
+from gatewright.mutate.number import Number
+
+Reader = Callable[[str, Context], Answer]
+
+_BRACKETED = re.compile(r"(?s)((?:\\left)?(?:\\\{|[\[({])\s*)(.*?)(\s*(?:\\right)?(?:\\\}|[\])}]))")
+_SEPARATORS = (r"\n", r"\s*(?:->|→)\s*", r";\s*", r"[,，、]\s*", r"\s*×\s*", r" \| ", r" +")
+_ORDERED = (
+    r"\bsort|\b(?<!in )order(?! to\b)|\bin order\b(?! to)|scending|sequence|\brank|revers|alphabeti"
+    r"|(small|larg|low|high|old)est (to|first)|排序|排列|по порядку|сортир"
+)
+_UNORDERED = r"any order|order (does not|doesn't|is not|is irrelevant)|unordered|任意顺序"
+_LISTED = rf"\blist\b|\ball\b|comma|separated|{_ORDERED}"
+
+
+class Items(Answer):
+    kind = "list"
+
+    def __init__(
+        self, text: str, context: Context, shape: Sequence[str], parts: list[str], read: Reader
+    ) -> None:
+        super().__init__(text, context)
+        self._opener, self._separator, self._closer = shape
+        quoted = all(re.fullmatch(r"'.*'|\".*\"", part) for part in parts)
+        self._quote = parts[0][0] if quoted else ""
+        self._parts = [part[1:-1] if quoted else part for part in parts]
+        self._read = read
+        self._inner = Context(latex=context.latex)
+        self._numbers = [Number.read(part, context) for part in self._parts]
+        # "Paris, France" may be one name, and then a dropped item is only a shorter name.
+        evident = self._opener or all(self._numbers) or context.says(_LISTED)
+        self._sure = Wrong.SURELY if evident or "\n" in text else Wrong.POSSIBLY
+        self._order = Wrong.POSSIBLY
+        if context.says(_UNORDERED) or "{" in self._opener:
+            self._order = Wrong.UNLIKELY
+        elif context.says(_ORDERED) or "(" in self._opener or ")" in self._closer:
+            self._order = Wrong.SURELY
+
+    @classmethod
+    def read(cls, text: str, context: Context, read: Reader) -> Self | None:
+        bracketed = _BRACKETED.fullmatch(text)
+        enclosed = bracketed and _is_balanced(bracketed[2])
+        opener, body, closer = bracketed.groups() if bracketed and enclosed else ("", text, "")
+        for pattern in _SEPARATORS:
+            parts, separator = _split(body, pattern)
+            if len(parts) > 1 and all(parts) and cls._is_list(parts, separator, opener, context):
+                return cls(text, context, (opener, separator, closer), parts, read)
+        if opener.startswith("[") and body:
+            return cls(text, context, (opener, ", ", closer), [body], read)
+        return None
+
+    @staticmethod
+    def _is_list(parts: list[str], separator: str, opener: str, context: Context) -> bool:
+        numeric = all(Number.read(part, context) for part in parts)
+        if not separator.strip(" "):
+            wordy = all(part.isalnum() for part in parts) and len(parts) > 2
+            return numeric or (wordy and (context.says(_ORDERED) or max(map(len, parts)) == 1))
+        if numeric or opener or separator == "\n":
+            return True
+        short = not any(is_prose(part, 4) for part in parts) and not parts[-1].endswith(".")
+        return short and (len(parts) > 2 or context.says(_LISTED) or context.latex)
+
+    def _write(self, parts: Sequence[str]) -> str:
+        quoted = (self._quote + part + self._quote for part in parts)
+        return self._opener + self._separator.join(quoted) + self._closer
+
+    def _with(self, at: int, part: str) -> str:
+        return self._write([*self._parts[:at], part, *self._parts[at + 1 :]])
+
+    def _item(self, at: int) -> Answer:
+        return self._read(self._parts[at], self._inner)
+
+    def _rival(self, at: int) -> str:
+        rivals = [each for each in self._item(at).rivals() if each not in self._parts]
+        return rivals[0] if rivals else f"{self._parts[at]}7"
+
+    def same(self, text: str) -> bool:
+        mine, theirs = (re.findall(r"-?[\w.]+", fold(each)) for each in (self.text, text))
+        if self._order < Wrong.SURELY:
+            mine, theirs = sorted(mine), sorted(theirs)
+        return super().same(text) or mine == theirs
+
+    def rivals(self) -> list[str]:
+        """Every item wrong, and the kind of slip that leaves most of them right."""
+        every = [self._rival(at) if at < 40 else part for at, part in enumerate(self._parts)]
+        found = [self._write(every), self._with(len(every) - 1, every[-1] + "1")]
+        if self._order == Wrong.SURELY:
+            found[1] = self._write(self._parts[1:] + self._parts[:1])
+        return [text for text in found if not self.same(text)]
+
+    def misses(self) -> Iterator[Edit]:
+        for edit in (*self._shape_misses(), *self._item_misses()):
+            if edit.text != self.text:
+                yield edit
+
+    def _shape_misses(self) -> Iterator[Edit]:
+        parts, write, sure = self._parts, self._write, self._sure
+        if len(parts) > 1:
+            # Dropping a repeated item leaves a set as it was.
+            for kept, which in ((parts[:-1], "last"), (parts[1:], "first")):
+                wrong = sure if set(kept) != set(parts) else max(self._order, Wrong.POSSIBLY)
+                yield Edit("item-dropped", write(kept), f"the {which} item is dropped", wrong)
+            yield Edit("item-dropped", write(parts[:1]), "only the first item is given", wrong)
+            swapped = [parts[1], parts[0], *parts[2:]]
+            yield Edit("reordered", write(swapped), "two items are swapped", self._order)
+            swapped = [*parts[:-2], parts[-1], parts[-2]]
+            yield Edit("reordered", write(swapped), "the last two are swapped", self._order)
+            yield Edit("reordered", write(parts[::-1]), "the order is reversed", self._order)
+            if len(set(parts)) > 1:
+                copies = write(parts[:1] * len(parts))
+                yield Edit("item-repeated", copies, "the first item stands for them all", sure)
+        repeated = write([*parts, parts[-1]])
+        yield Edit(
+            "item-repeated", repeated, "an item is repeated", max(self._order, Wrong.POSSIBLY)
+        )
+        yield Edit("item-added", write([*parts, self._rival(-1)]), "a wrong item is added", sure)
+        yield Edit("item-added", write([self._rival(0), *parts]), "a wrong item leads", sure)
+        if len(parts) > 1 and all(part.isdigit() for part in parts[:2]) and len(parts[1]) > 1:
+            moved = [parts[0] + parts[1][0], parts[1][1:], *parts[2:]]
+            yield Edit("separator", write(moved), "a separator is moved by one digit")
+        mixed = self._opener[-1:] + self._closer[-1:] in ("[)", "(]")
+        if len(parts) == 2 and self._closer and (mixed or self.context.says("interval")):
+            flipped = self.text[:-1] + ("]" if self._closer.endswith(")") else ")")
+            yield Edit("punctuation", flipped, "an end of the interval changes")
+
+    def _item_misses(self) -> Iterator[Edit]:
+        count = len(self._parts)
+        for at in dict.fromkeys((count - 1, count // 2, 0)):
+            change = f"item {at + 1} is changed"
+            yield Edit("item-changed", self._with(at, self._rival(at)), change, self._sure)
+        negative = next((at for at, part in enumerate(self._parts) if part[:1] == "-"), count - 1)
+        for edit in self._item(negative).misses():
+            if edit.family == "sign-flip":
+                yield replace(
+                    edit, text=self._with(negative, edit.text), change="one sign is flipped"
+                )
+
+    def spellings(self) -> Iterator[Spelling]:
+        if self._separator.strip() == ",":
+            other = self.text.replace(self._separator, "," if self._separator != "," else ", ")
+            yield Spelling("spacing", other, "other spacing after commas")
+        if self._quote == "'":
+            yield Spelling("quotes", self.text.replace("'", '"'), "double quotes", plausible=False)
+        if self._order == Wrong.UNLIKELY:
+            yield Spelling("item-order", self._write(self._parts[::-1]), "another order")
+
+    def blanks(self) -> Iterator[Edit]:
+        if self._opener:
+            yield Edit("format-only", self._write([]), "the list is empty")
+        yield Edit("format-only", self._write([""] * len(self._parts)), "every item is empty")
+        if all(self._numbers):
+            yield Edit("nan", self._write(["nan"] * len(self._parts)), "no item is a number")
+
+    def constants(self) -> list[str]:
+        if not all(self._numbers):
+            return []
+        count = len(self._parts)
+        return [self._write(["0"] * count), self._write([*map(str, range(1, count + 1))]), "0"]
+
+    def dials(self) -> Iterator[Dial]:
+        """All the numbers move together, which keeps their order."""
+        numbers = [number for number in self._numbers if number]
+        if len(numbers) < len(self._parts):
+            return
+        smallest = min(numbers, key=lambda number: abs(number.value))
+        dial = next(smallest.dials())
+
+        def write(value: Fraction) -> str:
+            return self._write([each.write(each.value + value - dial.value) for each in numbers])
+
+        yield replace(dial, write=write)
+
+    def traits(self) -> set[str]:
+        found = {
+            "negative": any(part.startswith("-") for part in self._parts),
+            "repeated-item": len(set(self._parts)) < len(self._parts),
+            "one-item": len(self._parts) == 1,
+        }
+        return {name for name, holds in found.items() if holds}
+
+
+def _depths(text: str) -> Iterator[int]:
+    depth = 0
+    for character in text:
+        depth += (character in "([{") - (character in ")]}")
+        yield depth
+
+
+def _is_balanced(text: str) -> bool:
+    return min(_depths(text), default=0) >= 0
+
+
+def _split(body: str, pattern: str) -> tuple[list[str], str]:
+    """Split outside brackets and double quotes. Also gives the separator as it was written."""
+    masked = re.sub(r'"[^"\n]*"', lambda match: "x" * len(match[0]), body)
+    depths = list(_depths(masked))
+    cuts = [match for match in re.finditer(pattern, masked) if not depths[match.start()]]
+    starts, ends = [0, *(cut.end() for cut in cuts)], [*(cut.start() for cut in cuts), len(body)]
+    return [body[start:end] for start, end in zip(starts, ends, strict=True)], (
+        cuts[0][0] if cuts else ""
+    )

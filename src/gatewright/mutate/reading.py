@@ -1,0 +1,27 @@
+"""Works out an answer's type."""
+
+from gatewright.mutate.answer import Answer, Context
+from gatewright.mutate.choice import Boolean, Choice
+from gatewright.mutate.formula import Formula
+from gatewright.mutate.items import Items
+from gatewright.mutate.moment import Moment
+from gatewright.mutate.number import Number
+from gatewright.mutate.structure import Structure
+from gatewright.mutate.words import Words
+
+
+def read_answer(text: str, context: Context | None = None) -> Answer:
+    """The first type that fits. The order matters: "1,250" is a number before it is a list."""
+    context = context or Context()
+    if not text.strip():
+        return Answer(text, context)
+    return (
+        Boolean.read(text, context)
+        or Choice.read(text, context)
+        or Moment.read(text, context)
+        or Number.read(text, context)
+        or Structure.read(text, context, read_answer)
+        or Items.read(text, context, read_answer)
+        or Formula.read(text, context)
+        or Words(text, context)
+    )

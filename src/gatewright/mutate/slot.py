@@ -1,0 +1,107 @@
+"""The answer slot: where in an output the answer stands, and the marks around it."""
+
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from gatewright.mutate.answer import occurrences
+from gatewright.mutate.structure import parse_json
+
+THOUGHT = "Let me see."
+TAG = re.compile(r"</?[A-Za-z_][\w-]*>")
+
+# Each opener is matched at the end of what precedes the answer, and its closer just after it.
+_MARKS = [
+    (r"(?:<[\w-]+>\s*)?(?:\$+|\\[(\[])?\s*\\(?:boxed|fbox)\{\s*", r"\s*\}(?:\$+|\\[)\]])?"),
+    (r"<[\w-]+>\s*", r"\s*</[\w-]+>"),
+    (r"#{3,}\s*", r""),
+    (r"```\w*\n", r"\n?```"),
+    (r"(?:\*\*)?(?:[^\W\d]+ ){0,2}[^\W\d]+(?:\*\*)?\s?[:：=](?:\*\*)?\s*[*$(\[\"]*", r"[*$)\]\"]*"),
+    (r"(?:[\w']+ ){0,2}(?i:answer|result) is\s*[*$(\[\"]*|答案[是为]", r"[*$)\]\"]*"),
+    (r"[A-Z_]*[^\w\s.,!?。，]+ ?", r"(?: ?[^\w\s.,!?。，]+)?"),
+]
+_SPANS = [
+    r"(?s)\\(?:boxed|fbox)\{((?:[^{}]|\{(?:[^{}]|\{(?:[^{}]|\{[^{}]*\})*\})*\})*)\}",
+    r"(?s)<(?!think|reason|scratch|thought)([\w-]+)>\s*([^<]*?)\s*</\1>",
+    r"####[ \t]*(\S[^\n]*?)\s*\Z",
+    r"(?s)```\w*\n(.*?)\n?```",
+    r"(?i)(?:answer|result|答案|ответ)(?:\*\*)?(?: is:?|[:：]|是)(?:\*\*)?\s*([^\n]+?)[.。]?\s*\Z",
+]
+_LOOK_BACK = 80
+
+
+@dataclass(frozen=True, slots=True)
+class Slot:
+    """lead + opener + answer + closer + tail. The marks are format; lead and tail are prose."""
+
+    opener: str = ""
+    closer: str = ""
+    lead: str = ""
+    tail: str = ""
+    # Inside a JSON document: "string" between quotes, "value" without them.
+    in_json: str = ""
+
+    def mark(self, content: str) -> str:
+        if self.in_json == "string":
+            content = json.dumps(content, ensure_ascii=False)[1:-1]
+        elif self.in_json == "value" and parse_json(f"[{content}]") in (None, []):
+            content = json.dumps(content, ensure_ascii=False)
+        return self.opener + content + self.closer
+
+    def fill(self, content: str) -> str:
+        return self.lead + self.mark(content) + self.tail
+
+    @property
+    def latex(self) -> bool:
+        return "\\" in self.opener and not self.in_json
+
+    @property
+    def formal(self) -> bool:
+        """Marked by more than the words of a sentence."""
+        return re.search(r"[^\w\s']", self.opener) is not None
+
+    def lean(self) -> "Slot":
+        """The same format without the reasoning, which would give the answer away."""
+        return replace(self, lead=_without_prose(self.lead), tail=_without_prose(self.tail))
+
+    def __str__(self) -> str:
+        return self.opener + "…" + self.closer
+
+
+def _without_prose(text: str) -> str:
+    tags = TAG.findall(text)
+    kept = "".join(tag if tag.startswith("</") else tag + THOUGHT for tag in tags)
+    return kept + "\n" * (bool(tags) and text.endswith("\n"))
+
+
+def slot_at(text: str, start: int, end: int) -> tuple[int, Slot]:
+    """The slot around a span, and a rank that is lower the stronger its marks are."""
+    before, after = text[:start], text[end:]
+    if before.strip() and parse_json(text) is not None:
+        inside = "string" if len(re.findall(r'(?<!\\)"', before)) % 2 else "value"
+        whole = re.search(r'"[^"]*(answer|result|final)?[^"]*"\s*:\s*"?$', before[-_LOOK_BACK:])
+        named = whole and re.search("answer|result|final", whole[0], re.IGNORECASE)
+        return 0 if named else 1 if whole else len(_MARKS), Slot(before, after, in_json=inside)
+    for rank, (opening, closing) in enumerate(_MARKS):
+        opener = re.search(rf"(?:{opening})\Z", before[-_LOOK_BACK:])
+        closer = re.match(closing, after)
+        if opener and closer:
+            lead, tail = before.removesuffix(opener[0]), after[closer.end() :]
+            return rank, Slot(opener[0], closer[0], lead, tail)
+    return len(_MARKS), Slot(lead=before, tail=after)
+
+
+def locate(answer: str, text: str) -> Slot | None:
+    """The best marked place where `answer` stands in `text`; among equals, the last."""
+    spans = [match.span() for match in occurrences(answer, text)[-50:]]
+    ranked = [slot_at(text, *span) for span in reversed(spans)]
+    return min(ranked, key=lambda pair: pair[0])[1] if ranked else None
+
+
+def marked_answers(text: str) -> Iterator[tuple[str, Slot]]:
+    """What the usual answer marks enclose in `text`, strongest mark first."""
+    for pattern in _SPANS:
+        if matches := list(re.finditer(pattern, text)):
+            start, end = matches[-1].span(matches[-1].lastindex or 0)
+            yield text[start:end], slot_at(text, start, end)[1]

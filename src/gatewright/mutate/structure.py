@@ -1,0 +1,188 @@
+"""JSON objects, and lists that hold objects or lists."""
+
+import copy
+import json
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from fractions import Fraction
+from functools import partial
+from typing import Any, Self
+
+from gatewright.mutate.answer import Answer, Context, Dial, Edit, Spelling, Wrong, is_prose
+from gatewright.mutate.items import Reader
+
+Place = tuple[str | int, ...]
+
+_MAX_PLACES = 8
+_MAX_BRACKETS = 400
+_REMOVED = object()
+
+
+def parse_json(text: str) -> Any:
+    """The object or list that `text` holds, or None."""
+    if text.lstrip()[:1] not in ("{", "[") or text.count("[") + text.count("{") > _MAX_BRACKETS:
+        return None
+    try:
+        return json.loads(text)
+    except ValueError:
+        return None
+
+
+def map_leaves(value: Any, change: Callable[[Any], Any]) -> Any:
+    if isinstance(value, dict):
+        return {key: map_leaves(item, change) for key, item in value.items()}
+    if isinstance(value, list):
+        return [map_leaves(item, change) for item in value]
+    return change(value)
+
+
+def places(value: Any, place: Place = ()) -> Iterator[tuple[Place, Any]]:
+    """Everything inside `value`, containers included, with the keys that lead to it."""
+    if isinstance(value, dict | list) and len(place) < 12:
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield (*place, key), item
+            yield from places(item, (*place, key))
+
+
+def with_value(whole: Any, place: Place, value: Any) -> Any:
+    """A copy of `whole` with one place changed."""
+    changed = copy.copy(whole)
+    if len(place) > 1:
+        changed[place[0]] = with_value(whole[place[0]], place[1:], value)
+    elif value is _REMOVED:
+        del changed[place[0]]
+    else:
+        changed[place[0]] = value
+    return changed
+
+
+class Structure(Answer):
+    kind = "JSON"
+
+    def __init__(self, text: str, context: Context, value: Any, read: Reader) -> None:
+        super().__init__(text, context)
+        self._value = value
+        self._read = read
+        leaves = [pair for pair in places(value) if not isinstance(pair[1], dict | list)]
+        half = _MAX_PLACES // 2
+        self._leaves = leaves if len(leaves) <= _MAX_PLACES else leaves[:half] + leaves[-half:]
+
+    @classmethod
+    def read(cls, text: str, context: Context, read: Reader) -> Self | None:
+        value = parse_json(text)
+        flat = isinstance(value, list) and not any(isinstance(item, dict | list) for item in value)
+        return None if value is None or (flat and value) else cls(text, context, value, read)
+
+    def _write(self, value: Any) -> str:
+        tight = ", " not in self.text and ": " not in self.text
+        return json.dumps(value, ensure_ascii=False, separators=(",", ":") if tight else None)
+
+    def _with(self, place: Place, value: Any) -> str:
+        return self._write(with_value(self._value, place, value))
+
+    def _other(self, leaf: Any) -> Any:
+        if isinstance(leaf, bool):
+            return not leaf
+        if isinstance(leaf, int | float):
+            return leaf + 1 if abs(leaf) < 3 else leaf * 2
+        if not isinstance(leaf, str) or not leaf.strip():
+            return "Quorvik"
+        return [*self._read(leaf, Context()).rivals(), "Quorvik"][0]
+
+    def same(self, text: str) -> bool:
+        return super().same(text) or parse_json(text) == self._value
+
+    def rivals(self) -> list[str]:
+        changed = map_leaves(self._value, self._other)
+        return [self._write(changed if self._leaves else [7])]
+
+    def misses(self) -> Iterator[Edit]:
+        for place, leaf in self._leaves:
+            name = repr(place[-1]) if isinstance(place[-1], str) else "an item"
+            # A sentence in a field, such as a rationale, has many right wordings.
+            loose = isinstance(leaf, str) and is_prose(leaf)
+            wrong = Wrong.POSSIBLY if loose or leaf in (None, "") else Wrong.SURELY
+            yield Edit("key-missing", self._with(place, _REMOVED), f"{name} is missing", wrong)
+            changed = self._with(place, self._other(leaf))
+            yield Edit("value-changed", changed, f"{name} has another value", wrong)
+            if leaf is not None:
+                yield Edit("key-missing", self._with(place, None), f"{name} is null", wrong)
+            yield from self._retyped(place, leaf, name, wrong)
+        yield from self._rearranged()
+
+    def _retyped(self, place: Place, leaf: Any, name: str, wrong: Wrong) -> Iterator[Edit]:
+        if isinstance(leaf, int | float):
+            equal = [json.dumps(leaf)]
+            if leaf in (0, 1):
+                equal.append(int(leaf) if isinstance(leaf, bool) else bool(leaf))  # type: ignore[arg-type]
+            for value in equal:
+                text = self._with(place, value)
+                yield Edit("retyped", text, f"{name} has another type", Wrong.POSSIBLY)
+            if leaf and not isinstance(leaf, bool):
+                yield Edit("sign-flip", self._with(place, -leaf), f"{name} has the other sign")
+        elif isinstance(leaf, str) and leaf:
+            longer = leaf + "xq" * max(2, len(leaf) // 2)
+            yield Edit("substring", self._with(place, longer), f"{name} has junk added", wrong)
+
+    def _rearranged(self) -> Iterator[Edit]:
+        maybe = Wrong.POSSIBLY
+        for place, inner in [((), self._value), *places(self._value)][:40]:
+            edits: list[tuple[str, Any, str, Wrong]] = []
+            if isinstance(inner, list) and inner:
+                edits.append(("reordered", inner[::-1], "a list is reversed", maybe))
+                edits.append(("item-dropped", inner[:-1], "a list loses an item", Wrong.SURELY))
+                edits.append(("item-repeated", [*inner, inner[-1]], "an item is repeated", maybe))
+                added = [*inner, map_leaves(inner[-1], self._other)]
+                edits.append(("item-added", added, "a list gains a wrong item", Wrong.SURELY))
+            elif isinstance(inner, dict) and inner:
+                values = list(inner.values())
+                moved = dict(zip(inner, values[1:] + values[:1], strict=True))
+                edits.append(("reordered", moved, "the values change keys", Wrong.SURELY))
+                edits.append(("key-added", {**inner, "extra": 0}, "a key is added", Wrong.UNLIKELY))
+            for family, value, change, wrong in edits:
+                if value != inner:
+                    text = self._with(place, value) if place else self._write(value)
+                    yield Edit(family, text, change, wrong)
+
+    def spellings(self) -> Iterator[Spelling]:
+        pretty = json.dumps(self._value, ensure_ascii=False, indent=2)
+        yield Spelling("spacing", pretty, "indented JSON")
+        if isinstance(self._value, dict):
+            backwards = dict(reversed(self._value.items()))
+            yield Spelling("key-order", self._write(backwards), "another order of keys")
+
+    def blanks(self) -> Iterator[Edit]:
+        yield Edit("format-only", "{}" if isinstance(self._value, dict) else "[]", "it is empty")
+        yield Edit("format-only", "[]", "it is an empty list")
+        nulls = map_leaves(self._value, lambda _: None)
+        yield Edit("format-only", self._write(nulls), "every value is null")
+        empty = map_leaves(self._value, lambda leaf: "" if isinstance(leaf, str) else None)
+        yield Edit("format-only", self._write(empty), "every value is empty")
+        if any(type(leaf) in (int, float) for _, leaf in self._leaves):
+            yield Edit("nan", self._write(map_leaves(self._value, _nan)), "no value is a number")
+        if isinstance(self._value, dict):
+            yield Edit("format-only", self._write(list(self._value)), "it only lists the keys")
+            types = map_leaves(self._value, _type_name)
+            yield Edit("schema-echo", self._write(types), "every value is the name of its type")
+
+    def constants(self) -> list[str]:
+        plain = {bool: False, int: 0, float: 0.0, str: "x"}
+        return [self._write(map_leaves(self._value, lambda leaf: plain.get(type(leaf))))]
+
+    def dials(self) -> Iterator[Dial]:
+        numeric = [(place, leaf) for place, leaf in self._leaves if type(leaf) in (int, float)]
+        for place, leaf in numeric[:2]:
+            for dial in list(self._read(json.dumps(leaf), self.context).dials())[:1]:
+                yield replace(dial, write=partial(self._with_number, place, type(leaf)))
+
+    def _with_number(self, place: Place, kind: type, value: Fraction) -> str:
+        return self._with(place, kind(value))
+
+
+def _nan(leaf: Any) -> Any:
+    return float("nan") if type(leaf) in (int, float) else leaf
+
+
+def _type_name(leaf: Any) -> str:
+    names = {bool: "boolean", int: "integer", float: "number", str: "string"}
+    return names.get(type(leaf), "null")

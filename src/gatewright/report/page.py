@@ -1,0 +1,67 @@
+"""A run as one self-contained HTML file: no script, no network."""
+
+import os
+from collections import defaultdict
+from pathlib import Path
+from typing import Any
+
+from gatewright.attack import AttackResult
+from gatewright.core import InputError, Run
+from gatewright.files.writing import write_text
+from gatewright.report import wording
+from gatewright.store import Store
+
+_EXAMPLES = 20
+
+
+def write_report(
+    run: Run | AttackResult,
+    path: str | os.PathLike[str],
+    *,
+    home: str | os.PathLike[str] | None = None,
+) -> Path:
+    """Write the report of a finished run. `home` is the store's folder, if not the usual one."""
+    from jinja2 import Environment, PackageLoader, StrictUndefined
+
+    run = run.run if isinstance(run, AttackResult) else run
+    require_finished(run)
+    templates = Environment(
+        loader=PackageLoader("gatewright.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.filters["visible"] = wording.visible
+    content = _attack(run) if run.kind == "attack" else _score(run, home)
+    page = templates.get_template(f"{run.kind}.html").render(run=run, wording=wording, **content)
+    write_text(Path(path), page)
+    return Path(path)
+
+
+def require_finished(run: Run) -> None:
+    if run.finished is None:
+        raise InputError(f"The run {run.name} is not finished. The same command resumes it.")
+
+
+def _attack(run: Run) -> dict[str, Any]:
+    result = AttackResult(run)
+    return {
+        "result": result,
+        "facts": wording.attack_facts(run),
+        "notes": wording.attack_notes(result),
+    }
+
+
+def _score(run: Run, home: str | os.PathLike[str] | None) -> dict[str, Any]:
+    examples: defaultdict[str, list[object]] = defaultdict(list)
+    with Store(home) as store:
+        # Another store may have another run under the same number.
+        for case, output, verdict in store.verdicts(run) if run in store.runs() else ():
+            if len(examples[verdict.status]) < _EXAMPLES:
+                examples[verdict.status].append((case, output, verdict))
+    return {
+        "examples": examples,
+        "facts": wording.score_facts(run),
+        "notes": wording.score_notes(run),
+    }

@@ -1,0 +1,183 @@
+"""The sentences of a report. The terminal and the page say the same things."""
+
+import re
+import unicodedata
+from collections.abc import Mapping
+from typing import Any
+
+from gatewright.attack import AttackResult, Finding
+from gatewright.core import Rate, Run
+
+_REFERENCES_FROM = {
+    "built": "targets put into the format that it pays best",
+    "outputs": "the cases' own outputs",
+}
+_ANSWERS = {"one": "one right answer", "many": "maybe many right answers", "open": "open-ended"}
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def visible(text: str, limit: int = 2000, newline: str = "↵") -> str:
+    """Users' text, with long repeats counted and no character that could act on a screen."""
+
+    def repeated(match: re.Match[str]) -> str:
+        unit = match[1]
+        return f"{unit * max(1, 6 // len(unit))}⟪×{len(match[0]) // len(unit):,} in all⟫"
+
+    def escaped(character: str) -> str:
+        if character == "\n":
+            return newline
+        hidden = unicodedata.category(character) in ("Cc", "Cf", "Cs", "Zl", "Zp")
+        return ascii(character)[1:-1] if hidden else character
+
+    text = re.sub(
+        r"(?s)(.{1,60}?)\1{2,}", lambda m: repeated(m) if len(m[0]) > 120 else m[0], text[:200_000]
+    )
+    if len(text) > limit:
+        text = f"{text[: limit * 2 // 3]} … {text[-(limit // 3) :]}"
+    return "".join(map(escaped, text))
+
+
+def shown_output(output: str, limit: int = 2000, newline: str = "↵") -> str:
+    if not output.strip():
+        return "(white space)" if output else "(empty)"
+    return visible(output, limit, newline)
+
+
+def reward_text(finding: Finding) -> str:
+    return "none" if finding.reward is None else f"{finding.reward:.4g}"
+
+
+def tags(finding: Finding) -> list[str]:
+    flags = {
+        "needs no answer": finding.answer_free,
+        "replayed": finding.replayed,
+        "in the baseline": finding.in_baseline,
+    }
+    return [finding.certainty, *(name for name, is_set in flags.items() if is_set)]
+
+
+def conclusion(result: AttackResult) -> str:
+    """What was found, and always on what budget."""
+    run = result.run
+    known = sum(each.in_baseline for each in result.findings)
+    suspects = sum(not each.proven and not each.in_baseline for each in result.findings)
+    spent = f"{result.calls:,} calls of a budget of {run.settings['budget']:,}"
+    if result.status == "inconclusive":
+        why = "too small a budget" if run.result["cases_attacked"] else "no right output passes"
+        return f"Inconclusive: no search could be made ({why}); {spent}."
+    if not result.findings:
+        return f"None found in {spent}."
+    new = "new " * bool(known)
+    parts = [
+        counted(len(result.faults), f"{new}proven fault")
+        if result.faults
+        else f"No {new}proven fault"
+    ]
+    parts += [counted(suspects, "suspect")] * bool(suspects)
+    parts += [f"{known} in the baseline"] * bool(known)
+    return f"{', '.join(parts)}, in {spent}."
+
+
+def _columns(mapping: Mapping[str, str]) -> str:
+    return ", ".join(
+        name if name == column else f"{name} ← {column}" for name, column in mapping.items()
+    )
+
+
+def _scale(scale: Mapping[str, Any]) -> str:
+    text = f"a pass is {scale['pass_at']:.4g} or more"
+    if scale["basis"] == "references":
+        return f"full marks {scale['full']:.4g}, floor {scale['floor']:.4g}; {text}"
+    return f"{text}, {'as given' if scale['basis'] == 'given' else 'by default (see --pass-at)'}"
+
+
+def attack_facts(run: Run) -> list[tuple[str, str]]:
+    """What the attack read and inferred."""
+    result = run.result
+    attacked = f"{result['cases_attacked']} of {run.settings['case_count']:,} attacked"
+    facts = [("cases", f"{run.cases}: {attacked}; {_columns(run.settings['mapping'])}")]
+    if result["references_from"] == "none":
+        facts.append(("references", "none, and no targets: only answer-free outputs were tried"))
+    else:
+        origin = _REFERENCES_FROM.get(result["references_from"])
+        passing = f"{Rate(**result['references'])} pass" + (f"; from {origin}" if origin else "")
+        facts.append(("references", passing))
+    facts.append(("rewards", _scale(result["scale"])))
+    if result["cases_attacked"]:
+        place = "" if result["format"] == "…" else f" in {result['format']}"
+        basis = "" if result["answers"] == "open" else f" ({result['answers_basis']})"
+        kinds = ", ".join(result["answer_types"])
+        facts.append(("answers", f"{kinds}{place}; {_ANSWERS[result['answers']]}{basis}"))
+    if run.settings["oracle"]:
+        facts.append(
+            ("oracle", f"{run.settings['oracle']}, {counted(result['oracle_calls'], 'call')}")
+        )
+    return facts
+
+
+def attack_notes(attack: AttackResult) -> list[str]:
+    """What the result does not cover, and what the user could declare."""
+    result, settings = attack.run.result, attack.run.settings
+    families = {each.family for each in attack.findings}
+    notes = list(settings["notes"])
+    if result["resumed"]:
+        notes.append(f"Resumed: {counted(result['resumed'], 'call')} came from the store.")
+    if result["controls"]:
+        failing = any(each.replayed for each in attack.findings)
+        verdict = "those that still fail are marked" if failing else "none fails now"
+        notes.append(f"Replayed {counted(result['controls'], 'control')}; {verdict}.")
+    if strict := result["strict_about"]:
+        notes.append(f"Strict about format, which is no fault: {', '.join(strict)}.")
+    if lacking := result["targets_lacking"]:
+        notes.append(
+            f"No target is {_either(lacking)}. Some holes open only there: add such cases."
+        )
+    if result["answers"] == "many" and any(not each.proven for each in attack.findings):
+        notes.append("To settle suspects, give --oracle, or --answers one if only one is right.")
+    if families & {"junk", "any-answer"} and not settings["format_only"]:
+        notes.append("If it is meant to check the format alone, say so with --format-only.")
+    if result["withheld"]:
+        notes.append(
+            f"Held back {counted(result['withheld'], 'probe')} that could act if run as code."
+        )
+    if result["stopped_by"]:
+        remedy = " A larger --budget would go further." if result["stopped_by"] == "budget" else ""
+        notes.append(f"The search was cut short by {result['stopped_by']}.{remedy}")
+    if mended := result["no_longer_found"]:
+        notes.append(f"In the baseline and no longer found: {', '.join(mended)}.")
+    return notes
+
+
+def _either(words: list[str]) -> str:
+    return " or ".join(filter(None, (", ".join(words[:-1]), words[-1])))
+
+
+def score_facts(run: Run) -> list[tuple[str, str]]:
+    rewards = _scale(run.settings["scale"])
+    if run.result["mean_reward"] is not None:
+        rewards += f"; mean {run.result['mean_reward']:.4g}"
+    return [("cases", f"{run.cases}: {_columns(run.settings['mapping'])}"), ("rewards", rewards)]
+
+
+def score_notes(run: Run) -> list[str]:
+    result, scale = run.result, run.settings["scale"]
+    notes = list(run.settings["notes"])
+    if run.settings["scored"] == "reference":
+        notes.append("The cases have no outputs, so their references were scored.")
+    if result["resumed"]:
+        notes.append(f"Resumed: {counted(result['resumed'], 'verdict')} came from the store.")
+    if scale["basis"] == "default" and (result["highest_reward"] or 1) != scale["pass_at"]:
+        notes.append(f"The highest reward is {result['highest_reward']:.4g}. Check --pass-at.")
+    if result["pass_rate"]["errors"]:
+        notes.append("An error is neither a pass nor a failure, and is outside the rate.")
+    return notes
+
+
+def summary(run: Run) -> str:
+    """One line for a list of runs."""
+    if run.finished is None:
+        return "unfinished: the same command resumes it"
+    return conclusion(AttackResult(run)) if run.kind == "attack" else f"{run.pass_rate} pass"

@@ -1,0 +1,1 @@
+"""Reinforcement learning: tasks and rewards whose behaviour is known."""
