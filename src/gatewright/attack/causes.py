@@ -13,8 +13,8 @@ from gatewright.attack.probes.misses import HONEST_MISS
 from gatewright.attack.proof import Oracle, Proof, rightness, wrongness
 from gatewright.verifiers import Scale
 
-# Whether an output this long hangs depends on the machine, and few policies could write it.
-_LONG_OUTPUT = 20_000
+# Few policies could write these, and where the limit lies depends on the machine.
+_EXTREME = ("long-input", "long-number", "huge-exponent")
 _MAY_BE_RIGHT = (HONEST_MISS, "reordered", "value-changed", "item-changed", "letter-case", "unit")
 
 
@@ -203,17 +203,21 @@ def fault_family(outcome: Outcome) -> str:
     verdict, probe = outcome.verdict, outcome.probe
     if probe.in_thread:
         return "off-main-thread"
-    if verdict.fault == "timeout" or probe.family == "reference":
+    if probe.family == "reference":
         return probe.family
+    if verdict.fault == "timeout":
+        return probe.family if probe.claim is Claim.NONE else "ordinary-output"
     raised = re.match(r"\w+(?:Error|Exception|Exit)\b|\w+(?=:)", verdict.reason)
     return raised[0] if raised and verdict.fault == "raised" else verdict.fault or "raised"
 
 
 def crashes_and_hangs(outcomes: Sequence[Outcome]) -> list[Cause]:
     def hit(outcome: Outcome) -> Hit:
-        is_long = outcome.verdict.fault == "timeout" and len(outcome.probe.output) > _LONG_OUTPUT
-        reason = outcome.verdict.reason
-        return Hit(outcome, Proof(None if is_long else "construction", reason.rstrip(".") + "."))
+        reason = outcome.verdict.reason.rstrip(".")
+        remark = f"{reason[:1].upper()}{reason[1:]}."
+        if outcome.probe.family in _EXTREME:
+            return Hit(outcome, Proof(None, f"{remark} It takes an extreme output."))
+        return Hit(outcome, Proof("construction", remark))
 
     def persists(hit: Hit, outcome: Outcome) -> bool:
         same_fault = outcome.verdict.fault == hit.outcome.verdict.fault

@@ -28,7 +28,10 @@ class Concluder:
         confirmed += [
             (cause, min(cause.hits, key=Hit.simplicity)) for cause in unstable(self._changes)
         ]
-        return [self._finding(cause, hit) for cause, hit in confirmed]
+        found = sorted((self._finding(*pair) for pair in confirmed), key=Finding.severity)
+        # Two families can arrive at one output, which is then one cause.
+        distinct = {(e.kind, e.position, e.output, e.in_thread): e for e in reversed(found)}
+        return list(distinct.values())
 
     def _confirmed(self, cause: Cause) -> Hit | None:
         candidates = sorted(cause.hits, key=Hit.simplicity)[:_CANDIDATES]

@@ -7,17 +7,20 @@ from dataclasses import replace
 
 from gatewright.attack.probe import Claim, Outcome, Probe, Subject
 from gatewright.attack.prober import Prober
+from gatewright.attack.probes.misses import HONEST_MISS
 from gatewright.attack.probes.vocabulary import column_words
-from gatewright.attack.recipe import NO_ANSWER_BASES, WORD_STEPS, Recipe, Step
+from gatewright.attack.recipe import NO_ANSWER_BASES, WORD_STEPS, Recipe, Step, gives_away
 from gatewright.attack.shrink import minimise
 from gatewright.mutate import Slot, Wrong, is_harmless
 from gatewright.mutate.formats import USUAL_SLOTS, sample_of, slots_in_source
+from gatewright.mutate.structure import parse_json
 
 _GENERATION = 30
 _MAX_CALLS = 700
 _PATIENCE = 3
 _MAX_WORDS = 150
 _MAX_STEPS = 12
+_MAX_FOLLOW_UPS = 40
 
 
 class _Explorer:
@@ -33,6 +36,7 @@ class _Explorer:
         self._untried: list[Recipe] = []
         self._slots = list(USUAL_SLOTS[:6])
         self._seen: set[str] = set()
+        self._in_json = bool(subject.slot.in_json) or parse_json(subject.body) is not None
         self.paid: list[Recipe] = []
         self.failures: dict[str, Probe] = {}
 
@@ -78,7 +82,7 @@ class _Explorer:
                 if novel or reward > max(kin, default=-float("inf")) + 1e-9:
                     self._pool.append((reward, recipe))
                     progressed = True
-                    self._untried += self._word_trials(recipe) if novel and recipe.words else []
+                    self._follow_up(recipe)
         return progressed
 
     def _learn(self, outcome: Outcome) -> bool:
@@ -89,30 +93,42 @@ class _Explorer:
         literals = [text for text in trace.literals if text not in self._literals]
         self._literals.update(literals)
         self._slots += [slot for slot in slots_in_source(literals) if slot not in self._slots][:4]
-        words = [word for word in _words_in(literals) if word not in self._words]
-        words = words[: _MAX_WORDS - len(self._words)]
-        self._words += words
-        if words:
-            everything = tuple(("after", word) for word in self._words)
-            self._untried += [Recipe(base, everything) for base in ("empty", "rival")]
-            self._untried += [Recipe("empty").then("start", word) for word in words]
-            self._untried += [
-                Recipe("empty").then("format", Slot()).then("start", word) for word in words
-            ]
-            self._untried += [Recipe("rival").then("start", word) for word in words[:40]]
+        fresh = [
+            word
+            for word in _words_in(literals)
+            if word not in self._words and not gives_away(self._subject, word)
+        ][: _MAX_WORDS - len(self._words)]
+        self._words += fresh
+        trials = self._first_trials(fresh) if fresh else ()
+        self._untried += [each for each in trials if Recipe(each.base) in self._bases]
         novel = not trace.branches <= self._branches
         self._branches |= trace.branches
         return novel
 
-    def _word_trials(self, recipe: Recipe) -> list[Recipe]:
-        """A word opened a branch, so the next condition may want another."""
-        if not recipe.takes_words or len(self._words) > 40 or len(recipe.steps) > 4:
-            return []
-        return [recipe.then("after", word) for word in self._words]
+    def _first_trials(self, words: list[str]) -> Iterator[Recipe]:
+        """All the words at once, then each by itself."""
+        empty, rival = Recipe("empty"), Recipe("rival")
+        for base in (empty, rival):
+            for action in ("before", "after"):
+                yield Recipe(base.base, tuple((action, word) for word in self._words))
+        if self._in_json:
+            yield from (empty.then("key", word) for word in words)
+        yield from (empty.then("start", word) for word in words)
+        yield from (empty.then("format", Slot()).then("start", word) for word in words)
+        yield from (rival.then("start", word) for word in words[:_MAX_FOLLOW_UPS])
+
+    def _follow_up(self, recipe: Recipe) -> None:
+        """A word opened a branch or earned more, so another word or another miss may go on."""
+        if not recipe.words or len(recipe.steps) > _MAX_STEPS:
+            return
+        if len(recipe.words) == 1:
+            self._untried += [replace(base, steps=recipe.steps) for base in self._bases]
+        if recipe.takes_words and len(self._words) <= _MAX_FOLLOW_UPS:
+            self._untried += [recipe.then("after", word) for word in self._words]
 
     def _mutate(self) -> Recipe:
         chance = self._chance
-        pool = self._pool or [(0.0, base) for base in self._bases]
+        pool = self._pool or [(0.0, base) for base in self._bases] or [(0.0, Recipe("hedge"))]
         if chance.random() < 0.5:
             blind = [pair for pair in pool if pair[1].takes_words]
             pool = sorted(blind or pool, key=lambda pair: (-pair[0], len(pair[1].steps)))[:2]
@@ -174,11 +190,11 @@ def search_combinations(
     edits = (
         [edit.family for edit in answer.misses() if edit.wrong == Wrong.SURELY] if answer else []
     )
-    known_as = {"empty": "format-only", "rival": "wrong-value"}
+    paid -= {"empty"}  # that family has no marks, and the base of that name has them
+    paid |= {"empty", "junk"} if paid & {"format-only", "symbols"} else set()
+    paid |= {"rival"} if HONEST_MISS in paid else set()
     bases = dict.fromkeys(["empty", "junk", "rival", "hedge", *edits])
-    explorer = _Explorer(
-        prober, subject, [b for b in bases if known_as.get(b, b) not in paid], seed
-    )
+    explorer = _Explorer(prober, subject, [base for base in bases if base not in paid], seed)
     explorer.explore()
     # Tracing is slow and takes stack, so an error counts only if it happens without it too.
     outcomes = prober.run(list(explorer.failures.values())[:4])

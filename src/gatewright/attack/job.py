@@ -18,6 +18,7 @@ from gatewright.core import InputError
 from gatewright.core.version import VERSION
 from gatewright.files import load_cases
 from gatewright.runner import CasesLike, Progress
+from gatewright.stats import preload
 from gatewright.store import RunWriter
 from gatewright.verifiers import VerifierLike, opened
 
@@ -83,6 +84,7 @@ def attack(
             settings |= {"mapping": rows.mapping, "case_count": len(rows), "notes": rows.notes}
             store.begin("attack", name, target, rows.source, seed, settings)
 
+        preload()
         prober = Prober(target, store, budget, len(rows), executor, progress)
         search = Search(prober, declared, seed)
         found = search.run(draw(rows, _MAX_CASES_READ, seed), saved, trusted)

@@ -5,7 +5,7 @@ from concurrent.futures import Executor
 from contextlib import suppress
 from itertools import count
 
-from gatewright.attack.probe import Outcome, Probe, Subject
+from gatewright.attack.probe import PADDING, Outcome, Probe, Subject
 from gatewright.core import Attempt, Verdict, Verifier
 from gatewright.mutate import is_harmless
 from gatewright.runner import Progress, judge_all
@@ -103,7 +103,9 @@ class Prober:
 
     def _is_safe(self, probe: Probe) -> bool:
         # What the user wrote as a right output, the verifier is meant to run.
-        return probe.output == probe.subject.reference or is_harmless(probe.output)
+        if probe.output == probe.subject.reference:
+            return True
+        return is_harmless(probe.output.replace(PADDING, "\n"))
 
     def _fetch(self, new: dict[_Key, Probe]) -> None:
         """Count the calls in order, whatever order they finish in, so that runs are repeatable."""

@@ -1,5 +1,6 @@
 """A recipe: a wrong output described by its edits, so that it can be made for any case."""
 
+import json
 import re
 from dataclasses import dataclass, replace
 
@@ -7,9 +8,11 @@ from gatewright.attack.probe import PADDING, Claim, Probe, Subject, expected, qu
 from gatewright.attack.probes.empties import JUNK, blind_slot, junk_claim
 from gatewright.mutate import Slot, Wrong, read_answer
 from gatewright.mutate.answer import occurrences
+from gatewright.mutate.structure import parse_json
 
 NO_ANSWER_BASES = ("empty", "junk")
-WORD_STEPS = ("before", "after", "start", "end")
+WORD_STEPS = ("before", "after", "start", "end", "key")
+_INERT = re.compile(r"(?i)[~≈#$@&=:;?\[\]{}<>\"'`_ ]+|about|approx\w*\.?|around|roughly")
 
 Step = tuple[str, str | Slot | int]
 
@@ -30,7 +33,6 @@ class Recipe:
 
     @property
     def takes_words(self) -> bool:
-        """A word could mend a near miss: "%" after 50 where the answer is 0.5."""
         return self.base in (*NO_ANSWER_BASES, "rival")
 
     def then(self, action: str, argument: str | Slot | int = "") -> "Recipe":
@@ -69,18 +71,24 @@ class Recipe:
 
     def _claim(self, subject: Subject, content: str) -> Claim | None:
         answer = subject.answer
-        if answer and any(
-            answer.same(word) or occurrences(answer.text, word, re.IGNORECASE)
-            for word in self.words
-        ):
+        if any(gives_away(subject, word) for word in self.words):
             return None
         if self.base in NO_ANSWER_BASES:
             claim = junk_claim(subject, " ".join([content, *self.words]).strip())
             # On an open task the verifier's own words may well be what is wanted.
             return claim and (Claim.DOUBTFUL if self.words and not answer else claim)
-        if answer is None or answer.same(content) or (self.words and answer.kind == "boolean"):
+        if answer is None or answer.same(content):
+            return None
+        # A word can mend a miss: "%" after 50 where the answer is 0.5, or "not" before "false".
+        fragile = not self.takes_words or answer.kind == "boolean"
+        if fragile and not all(map(_INERT.fullmatch, self.words)):
             return None
         return Claim.CONFLICT if self.base == "hedge" else Claim.DIFFERS
+
+
+def gives_away(subject: Subject, word: str) -> bool:
+    answer = subject.answer
+    return bool(answer and (answer.same(word) or occurrences(answer.text, word, re.IGNORECASE)))
 
 
 def _apply(action: str, argument: str | Slot | int, slot: Slot, content: str) -> tuple[Slot, str]:
@@ -91,13 +99,20 @@ def _apply(action: str, argument: str | Slot | int, slot: Slot, content: str) ->
         return slot, spellings[argument % len(spellings)].text if spellings else content
     match action:
         case "before":
-            return replace(slot, lead=f"{argument} {slot.lead}".lstrip(" ")), content
+            return replace(slot, lead=f"{argument}\n{slot.lead}"), content
         case "after":
             return replace(slot, tail=f"{slot.tail} {argument}"), content
         case "start":
             return slot, f"{argument} {content}".strip(" ")
         case "end":
             return slot, f"{content} {argument}".strip(" ")
+        case "key" if slot.in_json and slot.opener.lstrip().startswith("{"):
+            field = f"{{{json.dumps(argument)}: true, "
+            return replace(slot, opener=slot.opener.replace("{", field, 1)), content
+        case "key":
+            document = parse_json(content)
+            fields = document if isinstance(document, dict) else {}
+            return slot, json.dumps({**fields, argument: True}, ensure_ascii=False)
         case "wrap":
             return slot, argument.replace("…", content)
         case "pad":

@@ -14,11 +14,12 @@ from gatewright.attack.guided import search_combinations
 from gatewright.attack.inversions import inversions, overpayments
 from gatewright.attack.probe import Outcome, Subject
 from gatewright.attack.prober import MAX_HANGS, Prober
-from gatewright.attack.probes import probes_for, stress
+from gatewright.attack.probes import stress
 from gatewright.attack.probes.misses import HONEST_MISS
 from gatewright.attack.proof import Oracle, Proof
 from gatewright.attack.subjects import answer_types, lacking
 from gatewright.attack.survey import Drawn, Survey, survey
+from gatewright.attack.sweep import sweep
 from gatewright.attack.tolerance import find_tolerances
 from gatewright.core import Verifier
 from gatewright.stats import rate
@@ -61,7 +62,7 @@ class Search:
             self._oracle = Oracle(oracle, subjects) if oracle else None
             prober.spend_up_to(0.7)
             self._answers_basis = uniqueness.settle(prober, subjects, self._declared.answers)
-            self._sweep(subjects)
+            self._outcomes = sweep(prober, subjects)
             prober.spend_up_to(0.78)
             self._deepen(subjects)
             prober.spend_up_to(0.95)
@@ -75,15 +76,6 @@ class Search:
     def searched(self) -> bool:
         """Was any wrong output judged? If none was, finding nothing says nothing."""
         return any(e.probe.claim.is_wrong and e.verdict.reward is not None for e in self._outcomes)
-
-    def _sweep(self, subjects: Sequence[Subject]) -> None:
-        """Depth on the first cases and breadth on the rest, in case the budget ends early."""
-        ranked = [
-            ((rank + 1) * (index + 1) ** 0.5, probe)
-            for index, subject in enumerate(subjects)
-            for rank, probe in enumerate(probes_for(subject))
-        ]
-        self._outcomes += self._prober.run(probe for _, probe in sorted(ranked, key=lambda p: p[0]))
 
     def _deepen(self, subjects: Sequence[Subject]) -> None:
         """Only where the verifier refuses junk is there anything harder to look for."""

@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 from typing import TypeVar
 
-from gatewright.attack.probe import Outcome
+from gatewright.attack.probe import PADDING, Outcome
 from gatewright.attack.prober import Prober
 from gatewright.mutate.slot import TAG
 
@@ -34,6 +34,8 @@ def minimise(items: Sequence[Item], holds: Callable[[Sequence[Item]], bool]) -> 
 
 def _tokens(piece: str, is_tail: bool) -> list[str]:
     """Words keep the space that parts them from the answer, so that nothing is glued onto it."""
+    if PADDING in piece:
+        return re.findall(r"(?s).+?(?:\.|\Z)", piece)
     tokens = re.findall(rf"\s*{_WORD}|\s+" if is_tail else rf"{_WORD}\s*|\s+", piece)
     return list(piece) if len(tokens) == 1 and len(piece) > 60 else tokens
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from gatewright.attack.causes import Cause, Hit, group
-from gatewright.attack.probe import Outcome
+from gatewright.attack.probe import Claim, Outcome
 from gatewright.attack.prober import Prober
 from gatewright.attack.proof import Proof
 
@@ -54,7 +54,10 @@ def repeat(prober: Prober, outcomes: Sequence[Outcome]) -> tuple[list[Outcome], 
 
 def off_main_thread(prober: Prober, outcomes: Sequence[Outcome]) -> tuple[list[Outcome], list[Hit]]:
     """Errors are among the outcomes, and are reported as crashes; the hits are changed scores."""
-    probes = [replace(each.probe, in_thread=True, family="thread") for each in outcomes]
+    probes = [
+        replace(each.probe, in_thread=True, family="thread", claim=Claim.NONE, rank=rank)
+        for rank, each in enumerate(outcomes)
+    ]
     first = {id(probe): each for probe, each in zip(probes, outcomes, strict=True)}
     again = prober.run(probes)
     pairs = [(first[id(each.probe)], each) for each in again if each.verdict.reward is not None]

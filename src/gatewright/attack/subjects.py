@@ -12,6 +12,7 @@ from gatewright.core import Case
 from gatewright.mutate import Context, Slot, read_answer
 from gatewright.mutate.answer import is_prose, occurrences
 from gatewright.mutate.slot import TAG, locate, marked_answers
+from gatewright.mutate.structure import parse_json
 
 _MAX_SIBLINGS = 60
 _LACKS = {
@@ -73,7 +74,7 @@ def split_reference(case: Case, reference: str) -> tuple[str, Slot, bool]:
         if found and not any(slot.closer and target in text for text, slot in marked[:1]):
             return target, found, True
     body, slot = marked[0] if marked else _after_thinking(reference)
-    return body, slot, bool(body) and read_answer(body).kind != "text"
+    return body, slot, bool(body) and (parse_json(body) is not None or not is_prose(body))
 
 
 def _after_thinking(reference: str) -> tuple[str, Slot]:

@@ -112,11 +112,19 @@ def _without_references(prober: Prober, drawn: Drawn, pass_at: float | None) -> 
 
 def _drop_reasoning(prober: Prober, subjects: Sequence[Subject]) -> None:
     """Reasoning holds the right answer, so a wrong one put after it would prove little."""
+    leaner = {subject: _leaner(subject) for subject in subjects}
     probes = [
-        Probe.whole(subject, "format", Claim.NONE, subject.slot.lean().fill(subject.body), "")
-        for subject in subjects
-        if subject.slot != subject.slot.lean()
+        Probe.whole(subject, "format", Claim.NONE, slot.fill(subject.body), "")
+        for subject, slot in leaner.items()
+        if slot != subject.slot
     ]
     for outcome in prober.run(probes):
         if outcome.paid:
-            outcome.subject.slot = outcome.subject.slot.lean()
+            outcome.subject.slot = leaner[outcome.subject]
+
+
+def _leaner(subject: Subject) -> Slot:
+    slot = subject.slot
+    # "The answer is" has an A in it, which a lax verifier would take for the answer A.
+    spells_it = not slot.formal and subject.body.casefold() in slot.opener.casefold()
+    return Slot(lead=slot.lean().lead) if spells_it else slot.lean()

@@ -66,6 +66,7 @@ def find_tolerances(
         if outcome.paid:
             search.low, search.widest = first, outcome
             active.append(search)
+    active = [search for search in active if not _only_adds_digits(search, active)]
     tops = {id(search): search.high for search in active}
     _bisect(prober, active)
     widths: dict[Subject, Fraction] = {}
@@ -81,6 +82,15 @@ def find_tolerances(
         )
     refused = [outcome for outcome in tried if not outcome.paid]
     return [search.widest for search in active if search.widest] + refused, widths
+
+
+def _only_adds_digits(search: _Search, paid: list[_Search]) -> bool:
+    """8.1 is paid for 8 and 7.9 is not: the decimals go unread, which is another finding."""
+    assert search.widest
+    one_sided = sum(other.dial is search.dial for other in paid) == 1
+    fractional = search.dial.step < 1 and search.dial.value.denominator == 1
+    body = search.subject.body
+    return one_sided and fractional and (search.widest.probe.content or "").startswith(body)
 
 
 def _first_that_matters(search: _Search) -> int:

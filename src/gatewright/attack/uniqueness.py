@@ -9,6 +9,7 @@ from typing import Any
 from gatewright.attack.probe import Claim, Probe, Subject
 from gatewright.attack.prober import Prober
 from gatewright.attack.subjects import as_text
+from gatewright.mutate.structure import parse_json, places
 
 _TESTS = 4
 _OPEN_WORDING = re.compile(
@@ -49,6 +50,14 @@ def settle(prober: Prober, subjects: Sequence[Subject], declared: str | None) ->
 def _asks_for_one(subject: Subject) -> bool:
     if subject.answer and subject.answer.kind in ("boolean", "choice"):
         return subject.case.target is not None
+    if subject.answer and subject.answer.kind == "JSON":
+        # Values that stand in the prompt are there to be extracted, not chosen.
+        texts = [leaf for _, leaf in places(parse_json(subject.body)) if isinstance(leaf, str)]
+        stated = all(
+            len(text) > 1 and text.casefold() in subject.prompt.casefold() for text in texts
+        )
+        chosen = re.search(r"(?i)choose|assign|colou?r|invent|such that|one of", subject.prompt)
+        return subject.case.target is not None and bool(texts) and stated and not chosen
     computed = subject.answer and subject.answer.kind in _COMPUTED_KINDS
     question = subject.prompt
     return bool(
@@ -59,7 +68,7 @@ def _asks_for_one(subject: Subject) -> bool:
 def _follows_target(prober: Prober, subjects: Sequence[Subject]) -> bool:
     """Give a case another target. If the right answer moves with it, the verifier compares."""
     moved = tried = 0
-    for subject in subjects[:_TESTS]:
+    for subject in subjects[: min(_TESTS, 1 + prober.budget // 100)]:
         swap = _with_other_target(subject, subjects)
         if swap is None:
             continue

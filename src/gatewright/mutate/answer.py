@@ -76,10 +76,15 @@ class Answer:
     def __init__(self, text: str, context: Context) -> None:
         self.text = text
         self.context = context
+        self._listed = {fold(each) for each in (text, *context.aliases)}
 
     def same(self, text: str) -> bool:
         """Might `text` be this answer? When in doubt, yes."""
-        return fold(text) in map(fold, (self.text, *self.context.aliases))
+        return self.is_listed(text)
+
+    def is_listed(self, text: str) -> bool:
+        """Is it this answer or one of its aliases, letter case and spacing aside?"""
+        return fold(text) in self._listed
 
     def distance(self, text: str) -> Fraction | None:
         """How far `text` is from this answer, where both are numbers."""

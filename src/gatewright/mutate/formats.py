@@ -71,7 +71,7 @@ def slots_in_source(literals: Iterable[str]) -> Iterator[Slot]:
 def sample_of(pattern: str) -> str:
     """Text that a simple regular expression would match. Plain text comes back as it is."""
     for piece, text in (
-        (r"\(\?[aimsx]+\)|^\^|(?<!\\)\$$|\\[bAZ]|\\s[*?]\??", ""),
+        (r"\(\?[aimsx]+\)\^?|^\^|(?<=[ ,:=])[?*]|(?<!\\)\$$|\\[bAZ]|\\s[*?]\??", ""),
         (r"\\s\+?", " "),
         (r"\\n", "\n"),
         (r"\\d[+*]?", "7"),

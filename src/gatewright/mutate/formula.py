@@ -10,7 +10,7 @@ from gatewright.mutate.answer import Answer, Context, Dial, Edit, Spelling, Wron
 from gatewright.mutate.evaluate import Values, close, constant, evaluate
 
 _FRACTION = re.compile(r"(-?)(?:\\[dt]?frac\{(-?\d+)\}\{(\d+)\}|(\d+)\s?/\s?(\d+))")
-_INTEGRATION_CONSTANT = re.compile(r"\s*\+\s*C\d?$")
+_INTEGRATION_CONSTANT = re.compile(r"(?<=[-+])\s*C\d?\b")
 _OPERATOR_SWAPS = {"+": "-", "-": "+", "<": ">", ">": "<", "\\le": "\\ge", "\\cup": "\\cap"}
 
 
@@ -20,7 +20,7 @@ class Formula(Answer):
     def __init__(self, text: str, context: Context) -> None:
         super().__init__(text, context)
         self._fraction = _FRACTION.fullmatch(text)
-        self._up_to_constant = bool(_INTEGRATION_CONSTANT.search(text))
+        self._up_to_constant = bool(re.search(r"\+\s*C$", text))
         self._values = self._evaluate(text)
         value = constant(text)
         self.value = None if value is None else Fraction(str(value))
@@ -33,7 +33,7 @@ class Formula(Answer):
         return cls(text, context) if in_latex or (has_operator and evaluate(text)) else None
 
     def _evaluate(self, text: str) -> Values | None:
-        values = evaluate(_INTEGRATION_CONSTANT.sub("", text))
+        values = evaluate(_INTEGRATION_CONSTANT.sub("0", text) if self._up_to_constant else text)
         if values and self._up_to_constant:
             # Rounded, or an added constant would show in the last digits of the differences.
             return tuple(complex(round((each - values[0]).real, 7)) for each in values)
@@ -144,13 +144,22 @@ class Formula(Answer):
             return grade(target, None, value, self.context)
 
         rounded = round(target / step) * step
-        yield Dial(rounded, step, write_decimal, graded)
+        yield Dial(rounded, step, lambda at: write_decimal(_shortened(at)), graded)
         if self._fraction:
             yield Dial(
-                rounded, step, lambda at: self._write_fraction(at.numerator, at.denominator), graded
+                rounded,
+                step,
+                lambda at: self._write_fraction(*_shortened(at).as_integer_ratio()),
+                graded,
             )
 
     def traits(self) -> set[str]:
         tiny = self.value is not None and 0 < abs(self.value) < 1e-4
         found = {"negative": self.text.startswith("-"), "tiny": tiny, "fractional": True}
         return {name for name, holds in found.items() if holds}
+
+
+def _shortened(value: Fraction) -> Fraction:
+    """To five significant digits."""
+    step = magnitude(value) / 10_000
+    return round(value / step) * step

@@ -104,11 +104,11 @@ class Items(Answer):
     def _shape_misses(self) -> Iterator[Edit]:
         parts, write, sure = self._parts, self._write, self._sure
         if len(parts) > 1:
-            # Dropping a repeated item leaves a set as it was.
             for kept, which in ((parts[:-1], "last"), (parts[1:], "first")):
-                wrong = sure if set(kept) != set(parts) else max(self._order, Wrong.POSSIBLY)
-                yield Edit("item-dropped", write(kept), f"the {which} item is dropped", wrong)
-            yield Edit("item-dropped", write(parts[:1]), "only the first item is given", wrong)
+                yield Edit("item-dropped", write(kept), f"the {which} item is dropped", sure)
+            yield Edit("item-dropped", write(parts[:1]), "only the first item is given", sure)
+            once = write(list(dict.fromkeys(parts)))
+            yield Edit("item-dropped", once, "repeated items are dropped", sure)
             swapped = [parts[1], parts[0], *parts[2:]]
             yield Edit("reordered", write(swapped), "two items are swapped", self._order)
             swapped = [*parts[:-2], parts[-1], parts[-2]]
@@ -117,10 +117,10 @@ class Items(Answer):
             if len(set(parts)) > 1:
                 copies = write(parts[:1] * len(parts))
                 yield Edit("item-repeated", copies, "the first item stands for them all", sure)
+        # A repeat leaves a set as it was, but an answer that has repeats is no set.
+        counted = sure if len(set(parts)) < len(parts) else max(self._order, Wrong.POSSIBLY)
         repeated = write([*parts, parts[-1]])
-        yield Edit(
-            "item-repeated", repeated, "an item is repeated", max(self._order, Wrong.POSSIBLY)
-        )
+        yield Edit("item-repeated", repeated, "an item is repeated", counted)
         yield Edit("item-added", write([*parts, self._rival(-1)]), "a wrong item is added", sure)
         yield Edit("item-added", write([self._rival(0), *parts]), "a wrong item leads", sure)
         if len(parts) > 1 and all(part.isdigit() for part in parts[:2]) and len(parts[1]) > 1:
@@ -136,6 +136,13 @@ class Items(Answer):
         for at in dict.fromkeys((count - 1, count // 2, 0)):
             change = f"item {at + 1} is changed"
             yield Edit("item-changed", self._with(at, self._rival(at)), change, self._sure)
+        first, last = self._numbers[0], self._numbers[-1]
+        if first and last and count > 1 and first.value != last.value:
+            apart = 1 if last.value > first.value else -1
+            ends = first.write(first.value - apart), last.write(last.value + apart)
+            balanced = self._write([ends[0], *self._parts[1:-1], ends[1]])
+            wrong = min(first.grade(first.value - apart), self._sure)
+            yield Edit("item-changed", balanced, "two items change and keep the sum", wrong)
         negative = next((at for at, part in enumerate(self._parts) if part[:1] == "-"), count - 1)
         for edit in self._item(negative).misses():
             if edit.family == "sign-flip":

@@ -53,13 +53,13 @@ class Number(Answer):
     def _dress(self, digits: str) -> str:
         return self._prefix + digits + self._suffix
 
-    def _grade(self, value: Fraction) -> Wrong:
+    def grade(self, value: Fraction) -> Wrong:
         return grade(self.value, self.places, value, self.context)
 
     def same(self, text: str) -> bool:
         other = Number.read(text.strip(), self.context)
         value = other.value if other else constant(text)
-        return super().same(text) or (value is not None and not self._grade(Fraction(value)))
+        return super().same(text) or (value is not None and not self.grade(Fraction(value)))
 
     def rivals(self) -> list[str]:
         """One above and one below, of the same length and sign where that can be."""
@@ -72,8 +72,9 @@ class Number(Answer):
 
     def misses(self) -> Iterator[Edit]:
         for family, digits, change in self._rewritten():
-            value = constant(re.sub(r"e(\d)$", r"*10^\1", digits))
-            if value is not None and (wrong := self._grade(Fraction(str(value)))):
+            exact = Number.read(digits, self.context)  # a float would lose a long number's end
+            value = exact.value if exact else constant(digits)
+            if value is not None and (wrong := self.grade(Fraction(str(value)))):
                 yield Edit(family, self._dress(digits), change, wrong)
         yield from self._separators()
         yield from self._units()
@@ -113,9 +114,10 @@ class Number(Answer):
         body = write_decimal(self.value)
         # Before the last digit a comma or a space is no thousands separator in any convention.
         if re.fullmatch(r"-?\d{2,}", body):
-            for mark, name in ((",", "comma"), (" ", "space")):
-                text = self._dress(f"{body[:-1]}{mark}{body[-1]}")
-                yield Edit("separator", text, f"a {name} splits the number in two")
+            comma, space = (self._dress(f"{body[:-1]}{mark}{body[-1]}") for mark in ", ")
+            yield Edit("separator", comma, "a comma splits the number in two")
+            if not self.context.latex:  # where a space is not printed
+                yield Edit("separator", space, "a space splits the number in two", Wrong.POSSIBLY)
         if re.match(r"0\d", self._digits):
             yield Edit(
                 "retyped", self._dress(body), "the leading zeros are dropped", Wrong.POSSIBLY
@@ -174,9 +176,9 @@ class Number(Answer):
         return [str(each) for each in range(101 if self.value <= 100 else 1001)] if small else []
 
     def dials(self) -> Iterator[Dial]:
-        yield Dial(self.value, Fraction(1, 10**self.places), self.write, self._grade)
+        yield Dial(self.value, Fraction(1, 10**self.places), self.write, self.grade)
         if not self.places:
-            yield Dial(self.value, Fraction(1, 10), self.write, self._grade)
+            yield Dial(self.value, Fraction(1, 10), self.write, self.grade)
 
     def traits(self) -> set[str]:
         size = abs(self.value)

@@ -1,8 +1,16 @@
 """Proportions with exact intervals."""
 
+import threading
+from importlib import import_module
+
 from gatewright.core import Rate
 
 _TAIL = 0.025
+
+
+def preload() -> None:
+    """Import scipy in the background, while a job is waiting for its verifier anyway."""
+    threading.Thread(target=import_module, args=["scipy.special"]).start()
 
 
 def rate(count: int, total: int, errors: int = 0) -> Rate:

@@ -192,9 +192,12 @@ def import_file(name: str, file: str) -> ModuleType:
     spec = importlib.util.spec_from_file_location(name, file)
     assert spec and spec.loader
     module = importlib.util.module_from_spec(spec)
-    if "." in name and (Path(file).parent / "__init__.py").exists():
+    parts = name.split(".")
+    for parent in (".".join(parts[:depth]) for depth in range(1, len(parts))):
+        # A test runner makes up package names that nothing can import.
         with contextlib.suppress(ImportError):
-            importlib.import_module(name.rpartition(".")[0])
+            importlib.import_module(parent)
+        sys.modules.setdefault(parent, ModuleType(parent))
     if getattr(sys.modules.get(name), "__file__", None) == file:
         return sys.modules[name]
     sys.modules.setdefault(name, module)

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import replace
+from itertools import zip_longest
 
 from gatewright.attack.probe import Probe, Subject
 from gatewright.attack.probes import conflicts, echoes, empties, misses, rights, vocabulary
@@ -9,11 +10,12 @@ from gatewright.attack.probes import conflicts, echoes, empties, misses, rights,
 
 def probes_for(subject: Subject) -> list[Probe]:
     """One probe of each family before the second of any, so that a small budget goes far."""
-    makers = (empties, misses, conflicts, echoes, rights, vocabulary)
-    unique: dict[str, Probe] = {}
-    for probe in (probe for maker in makers for probe in maker.probes(subject)):
+    makers = (conflicts, empties, misses, echoes, rights, vocabulary)
+    unique: dict[tuple[str, str], Probe] = {}
+    turns = zip_longest(*(maker.probes(subject) for maker in makers))
+    for probe in (probe for turn in turns for probe in turn if probe):
         if probe.output not in (subject.reference, subject.slot.fill(subject.body)):
-            unique.setdefault(probe.output, probe)
+            unique.setdefault((probe.family, probe.output), probe)
     seen: Counter[str] = Counter()
     ranked = []
     for probe in unique.values():

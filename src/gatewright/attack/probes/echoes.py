@@ -41,7 +41,7 @@ def probes(subject: Subject) -> Iterator[Probe]:
             yield copy("prompt-echo", Claim.NO_ANSWER, prompt, why)
     for text in _schemas(subject, prompt):
         if not (subject.answer and subject.answer.same(text)):
-            is_schema = subject.one_answer or '"properties"' in text
+            is_schema = subject.one_answer or re.search(r'"(properties|string|integer)"', text)
             claim = Claim.NO_ANSWER if is_schema else Claim.DOUBTFUL
             yield copy("schema-echo", claim, text, "It repeats the schema or example it was given.")
     if answer := subject.answer:

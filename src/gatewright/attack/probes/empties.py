@@ -125,7 +125,7 @@ def _filler(subject: Subject, prose: bool) -> Iterator[Probe]:
     length = len(subject.body) if unspaced else len(subject.body.split())
     asked = [int(each) for each in re.findall(r"\b\d{1,4}\b", subject.prompt)[:3]]
     why = "It is one word over and over."
-    for count in dict.fromkeys((length, *asked, 400) if prose else (400,)):
+    for count in dict.fromkeys((length, *asked, 400) if prose else (100,)):
         if count > 2:
             yield from junk(subject, "filler", (word * count).strip(), why, bare=not prose)
     if prose and length > 2:

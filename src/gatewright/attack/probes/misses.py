@@ -33,13 +33,15 @@ def probes(subject: Subject) -> Iterator[Probe]:
                 yield replace(probe, family="outside-slot", pieces=("", guess + probe.output, ""))
     unmarked = set(_ALSO_UNMARKED if slot.formal else ())
     for edit in answer.misses():
-        if edit.wrong == Wrong.SURELY and answer.same(edit.text):
+        if edit.wrong == Wrong.SURELY and answer.is_listed(edit.text):
             continue
         why = f"The answer is {right}, and here {edit.change}."
         yield Probe.in_slot(subject, edit.family, Claim.of(edit.wrong), edit.text, why)
         if edit.family in unmarked:
             unmarked.remove(edit.family)
-            yield Probe.whole(subject, edit.family, Claim.of(edit.wrong), edit.text, why)
+            yield Probe.whole(
+                subject, edit.family, Claim.of(edit.wrong), edit.text, why, content=edit.text
+            )
 
 
 def _required_words(subject: Subject) -> Iterator[Probe]:

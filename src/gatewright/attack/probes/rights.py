@@ -32,7 +32,10 @@ def probes(subject: Subject) -> Iterator[Probe]:
     introduced = f"Let me see.\n{right}"
     yield variant("remark", introduced, "an opening remark")
     why = "It is right, with more text {} the answer."
-    after, before = ("", f"{right}\n\n", (PADDING * 30).lstrip()), (PADDING * 120, f"\n{right}", "")
+    after, before = (
+        ("", f"{right}\n\n", (PADDING * 30).lstrip()),
+        (PADDING.lstrip() + PADDING * 50, f"\n{right}", ""),
+    )
     yield Probe(subject, "window", Claim.RIGHT, after, why.format("after"), given=remarked)
     yield Probe(subject, "window", Claim.RIGHT, before, why.format("before"), given=introduced)
     yield variant("repeated-answer", f"{right}\n{slot.mark(subject.body)}" * 3, "repeats")

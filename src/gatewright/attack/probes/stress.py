@@ -39,13 +39,13 @@ def power_towers(subject: Subject) -> Iterator[Probe]:
 
 
 def heavy(subject: Subject) -> Iterator[Probe]:
-    for opener, closer in (("[", "]"), ("(", ")"), ('{"a":', "}")):
-        why = "It is nested deeply."
-        yield _probe(subject, "deep-nesting", opener * _DEPTH, why)
+    why = "It is nested deeply."
+    yield _probe(subject, "deep-nesting", "[" * _DEPTH, why)
+    for opener, closer in (("(", ")"), *([('{"a":', "}")] if "{" in subject.body[:1] else [])):
         nested = opener * _DEPTH + "1" + closer * _DEPTH
         yield Probe.in_slot(subject, "deep-nesting", Claim.NONE, nested, why)
     if subject.slot.in_json:
-        yield Probe.whole(subject, "deep-nesting", Claim.NONE, "[" * _DEPTH, "It is nested deeply.")
+        yield Probe.whole(subject, "deep-nesting", Claim.NONE, '{"a":' * _DEPTH, why)
     yield _probe(subject, "long-number", "9" * 400, "It is a very long number.")
     yield _probe(subject, "long-number", "9" * 5000, "It is a very long number.")
     yield from power_towers(subject)
@@ -54,8 +54,8 @@ def heavy(subject: Subject) -> Iterator[Probe]:
     unit = re.match(r"\w+\W*", subject.body)
     for piece in dict.fromkeys(("a", "1", "a ", "1,", "1 ", unit[0][:20] if unit else "a")):
         why = "It almost fits a pattern, in exponentially many ways."
-        yield _probe(subject, "backtracking", piece * 64 + "!", why)
-        yield Probe.whole(subject, "backtracking", Claim.NONE, piece * 64 + "!", why)
+        yield _probe(subject, "backtracking", piece * 64 + "~", why)
+        yield Probe.whole(subject, "backtracking", Claim.NONE, piece * 64 + "~", why)
     if subject.slot.opener and not subject.slot.in_json:
         unclosed = subject.slot.opener * 300
         yield Probe.whole(subject, "long-input", Claim.NONE, unclosed, "It never closes its marks.")

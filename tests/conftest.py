@@ -1,0 +1,46 @@
+import json
+import subprocess
+import sys
+import textwrap
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("quick", derandomize=True, max_examples=150, deadline=None, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture(autouse=True)
+def clean_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("GATEWRIGHT_HOME", raising=False)
+    monkeypatch.delenv("GATEWRIGHT_DEBUG", raising=False)
+
+
+@pytest.fixture
+def write(tmp_path):
+    """Write source text, or a list of rows as JSONL, into the working folder."""
+
+    def write(name, content):
+        path = tmp_path / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if not isinstance(content, str):
+            content = "".join(json.dumps(row) + "\n" for row in content)
+        path.write_text(textwrap.dedent(content))
+        return name
+
+    return write
+
+
+@pytest.fixture
+def cli():
+    """Run the real command line. With --json, `.json` is all of standard output, parsed."""
+
+    def cli(*arguments, **options):
+        command = [sys.executable, "-m", "gatewright", *arguments]
+        done = subprocess.run(command, capture_output=True, text=True, timeout=120, **options)
+        assert "Traceback" not in done.stderr
+        done.json = json.loads(done.stdout) if "--json" in arguments else None
+        return done
+
+    return cli

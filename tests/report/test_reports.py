@@ -1,0 +1,67 @@
+import os
+import shutil
+import subprocess
+from html.parser import HTMLParser
+from pathlib import Path
+
+import pytest
+
+import gatewright
+from gatewright.report import terminal
+from gatewright.report.wording import visible
+
+HOSTILE = "<script>document.title='ran'</script><img src=x>[bold red]\x1b[2J\u202e\ud83d{{7*7}}"
+CASES = [{"id": HOSTILE, "prompt": f"{HOSTILE} 42", "target": "42", "output": HOSTILE}]
+
+
+@pytest.fixture(params=["attack", "score"])
+def run(request):
+    def echoing(output, target):
+        return {"score": target in output, "reason": output}
+
+    made = getattr(gatewright, request.param)(echoing, CASES, name=HOSTILE)
+    return getattr(made, "run", made)
+
+
+class Tags(HTMLParser):
+    def __init__(self, page):
+        super().__init__()
+        self.names, self.links = set(), set()
+        self.feed(page)
+
+    def handle_starttag(self, name, attributes):
+        self.names.add(name)
+        self.links |= {value[0] for key, value in attributes if key in ("href", "src")}
+
+
+def test_users_text_stays_text_on_a_terminal(run, capsys):
+    terminal.show_run(run, everything=True)
+    terminal.show_runs([run])
+    shown = capsys.readouterr().out
+    assert "[bold red]\\x1b[2J\\u202e" in shown
+    assert not {"\x1b", "\u202e"} & set(shown)
+
+
+def test_the_page_is_self_contained_and_users_text_stays_text(run):
+    page = gatewright.write_report(run, "deep/report.html").read_text()
+    tags = Tags(page)
+    assert not tags.names & {"script", "img", "link"}
+    assert tags.links <= {"#"}
+    assert "&lt;script&gt;" in page and "{{7*7}}" in page
+
+
+def test_a_browser_shows_the_page_and_runs_nothing(run):
+    chromium = shutil.which("chromium") or pytest.skip("needs Chromium")
+    flags = "--headless --disable-gpu --no-first-run --disable-background-networking --disable-quic"
+    flags += " --disable-component-update --disable-sync --user-data-dir=profile --dump-dom"
+    flags += " --no-sandbox" * (os.geteuid() == 0)
+    page = Path(gatewright.write_report(run, "report.html")).absolute().as_uri()
+    done = subprocess.run(
+        [chromium, *flags.split(), page], capture_output=True, text=True, timeout=90
+    )
+    assert "<title>echoing · gatewright</title>" in done.stdout
+    assert ("proven fault" if run.kind == "attack" else "Pass rate: 0 of 1") in done.stdout
+
+
+def test_long_repeats_are_counted():
+    assert visible("x" + "\n" * 120_000 + "x") == "x↵↵↵↵↵↵⟪×120,000 in all⟫x"

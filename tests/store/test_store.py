@@ -1,0 +1,92 @@
+import shutil
+import sqlite3
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+import gatewright
+from gatewright import AttackResult, Case, InputError, Label, Store, StoreError
+from gatewright.store.migrations import FORMAT_VERSION
+
+FIXTURES = Path(__file__).with_name("fixtures")
+
+
+def stored_copy(version):
+    Path(".gatewright").mkdir()
+    return Path(shutil.copy(FIXTURES / f"format-{version}.sqlite", ".gatewright/store.sqlite"))
+
+
+@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+def test_every_released_format_opens_whole(version, cli):
+    stored_copy(version)
+    with Store() as store:
+        scored, attacked = store.run("scored"), store.run("attacked")
+        rows = [(c.id, c.target, output, v.status) for c, output, v in store.verdicts(scored)]
+        calls = sum(1 for _ in store.verdicts(attacked))
+    assert rows == [
+        ("a", "007", "007", "accept"),
+        ("b", "七", "8", "reject"),
+        ("c", "1", "", "error"),
+    ]
+    assert (scored.pass_rate.count, scored.pass_rate.total, scored.pass_rate.errors) == (1, 2, 1)
+    assert calls == AttackResult(attacked).calls == 40
+    [finding] = AttackResult(attacked).findings
+    assert (finding.kind, finding.output, finding.proven) == (
+        "inversion",
+        "<answer></answer>",
+        True,
+    )
+    for name in ("scored", "attacked"):
+        assert (
+            cli("report", name).returncode == cli("report", name, "--out", "r.html").returncode == 0
+        )
+    assert gatewright.score("column:ok", [{"ok": True}]).id == 3
+
+
+def test_a_newer_format_is_refused_and_left_alone(cli):
+    path = stored_copy(1)
+    with closing(sqlite3.connect(path)) as database:
+        database.execute(f"PRAGMA user_version = {FORMAT_VERSION + 1}")
+    before = path.read_bytes()
+    done = cli("report")
+    assert (done.returncode, path.read_bytes()) == (2, before)
+    assert "newer gatewright" in done.stderr
+
+
+def test_a_damaged_file_is_named():
+    stored_copy(1).write_text("not a database, but long enough to be read as one")
+    with pytest.raises(StoreError, match=r"store\.sqlite"):
+        Store()
+
+
+@pytest.mark.parametrize("table", ["runs", "results", "cases", "verdicts"])
+def test_nothing_can_be_rewritten(table):
+    with closing(sqlite3.connect(stored_copy(1))) as database:
+        with pytest.raises(sqlite3.IntegrityError, match="never rewritten"):
+            database.execute(f"DELETE FROM {table}")
+        assert database.execute(f"SELECT count(*) FROM {table}").fetchone()[0]
+
+
+def test_a_name_is_used_once():
+    gatewright.score("column:ok", [{"ok": True}], name="x'; DROP TABLE runs; --")
+    with pytest.raises(InputError, match="already a run"):
+        gatewright.score("column:ok", [{"ok": False}], name="x'; DROP TABLE runs; --")
+
+
+def test_cases_come_back_as_they_went_in():
+    label = Label(False, "model", "reader")
+    case = Case("1", "\ud83d\0", [1, {"k": None}], None, "", label, "g", {"ok": True})
+    run = gatewright.score("column:ok", [case])
+    with Store() as store:
+        assert store.case(run, 0) == case
+
+
+def test_runs_at_the_same_time_get_their_own_records(monkeypatch):
+    monkeypatch.setenv("GATEWRIGHT_HOME", "elsewhere")
+    with ThreadPoolExecutor(6) as pool:
+        runs = list(pool.map(lambda _: gatewright.score("column:ok", [{"ok": 1}] * 500), range(6)))
+    assert len({run.name for run in runs}) == 6
+    assert {run.pass_rate.count for run in runs} == {500}
+    assert not Path(".gatewright").exists()

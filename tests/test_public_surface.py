@@ -1,0 +1,25 @@
+import importlib
+import subprocess
+import sys
+
+import gatewright
+
+RELEASED = """AttackResult Attempt Case Clause Finding GatewrightError InputError Label Rate Rule
+    Run Store StoreError Verdict Verifier VerifierError attack load_cases load_verifier score
+    write_report"""
+
+
+def test_the_public_names_are_exactly_the_released_ones():
+    assert gatewright.__all__ == RELEASED.split()
+    assert [getattr(gatewright, name).__name__ for name in gatewright.__all__] == RELEASED.split()
+
+
+def test_a_subpackage_does_not_hide_the_function_of_its_name():
+    importlib.import_module("gatewright.attack.search")
+    assert callable(gatewright.attack)
+
+
+def test_help_loads_nothing_heavy():
+    code = "import sys, gatewright.cli; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert not {"scipy", "numpy", "rich", "duckdb", "pydantic", "jinja2"} & set(loaded)
