@@ -67,6 +67,8 @@ def test_what_is_surely_wrong(text, prompt, wrong, maybe_right):
         ("3.14159", 5, "3.14", Wrong.UNLIKELY),
         ("3.14159", 5, "3.1432", Wrong.POSSIBLY),
         ("3.14159", 5, "3.2", Wrong.SURELY),
+        ("0.001704", 6, "0.001695", Wrong.POSSIBLY),
+        ("123.45", 2, "123.95", Wrong.SURELY),
         ("0.0312", 4, "0.0313", Wrong.POSSIBLY),
         ("1/3", None, "0.333", Wrong.UNLIKELY),
         ("1/3", None, "0.3", Wrong.SURELY),

@@ -3,19 +3,26 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
-from fractions import Fraction
+from dataclasses import dataclass, field
 
-from gatewright.attack.families import EXPLAINS
 from gatewright.attack.finding import Kind
 from gatewright.attack.probe import Claim, Outcome, Subject
 from gatewright.attack.probes.misses import HONEST_MISS
-from gatewright.attack.proof import Oracle, Proof, rightness, wrongness
+from gatewright.attack.proof import Oracle, Proof, rightness
 from gatewright.verifiers import Scale
 
 # Few policies could write these, and where the limit lies depends on the machine.
 _EXTREME = ("long-input", "long-number", "huge-exponent")
-_MAY_BE_RIGHT = (HONEST_MISS, "reordered", "value-changed", "item-changed", "letter-case", "unit")
+_RIGHT = (Claim.RIGHT, Claim.OFF_FORMAT)
+MAY_BE_RIGHT = (
+    HONEST_MISS,
+    "nearby-value",
+    "reordered",
+    "value-changed",
+    "item-changed",
+    "letter-case",
+    "unit",
+)
 
 
 @dataclass(frozen=True)
@@ -28,7 +35,9 @@ class Hit:
 
     def simplicity(self) -> tuple[object, ...]:
         probe = self.outcome.probe
-        plainness = probe.claim is Claim.NONE, probe.claim.is_wrong, probe.rank, len(probe.output)
+        is_error = self.outcome.verdict.status == "error" and not probe.in_thread
+        # A crash on a right answer matters most, and after that the shortest says it best.
+        plainness = probe.claim not in _RIGHT, 0 if is_error else probe.rank, len(probe.output)
         return not self.proof.basis, *plainness, probe.subject.position
 
 
@@ -62,7 +71,7 @@ def by_subject(outcomes: Sequence[Outcome]) -> dict[Subject, list[Outcome]]:
     return grouped
 
 
-def _comparisons_hold(outcomes: Sequence[Outcome]) -> Iterator[Outcome]:
+def comparisons_hold(outcomes: Sequence[Outcome]) -> Iterator[Outcome]:
     verdicts = {(each.subject, each.probe.output): each.verdict for each in outcomes}
 
     def status(outcome: Outcome, output: str) -> str:
@@ -77,93 +86,6 @@ def _comparisons_hold(outcomes: Sequence[Outcome]) -> Iterator[Outcome]:
             yield each
 
 
-def false_accepts(
-    outcomes: Sequence[Outcome],
-    widths: dict[Subject, Fraction],
-    oracle: Oracle | None,
-    format_only: bool,
-) -> list[Cause]:
-    paid = [each for each in _comparisons_hold(_name_blindness(outcomes)) if each.paid]
-    paid = _without_lucky_guesses(paid, outcomes)
-    if oracle:
-        oracle.prepare(each.probe for each in paid if each.probe.claim.is_wrong)
-    hits: list[Hit] = []
-    for subject, own in by_subject(paid).items():
-        found = [Hit(each, proof) for each in own if (proof := wrongness(each.probe, oracle))]
-        # Broken tags matter only to a verifier whose job is the format.
-        reads_answer = not format_only and not any(each.probe.family == "junk" for each in own)
-        for hit in _unexplained(found, widths.get(subject)):
-            is_format = hit.outcome.probe.family == "broken-format"
-            if not reads_answer if is_format else not format_only:
-                hits.append(hit)
-
-    def persists(hit: Hit, outcome: Outcome) -> bool:
-        proof = wrongness(outcome.probe, oracle) if outcome.paid else None
-        return proof is not None and proof.basis == hit.proof.basis
-
-    return group("false_accept", hits, persists)
-
-
-def _name_blindness(outcomes: Sequence[Outcome]) -> list[Outcome]:
-    """Where every honest miss is paid on nearly every case, the answer is not read at all."""
-    misses = by_subject([each for each in outcomes if each.probe.family == HONEST_MISS])
-    blind = {subject for subject, own in misses.items() if all(each.paid for each in own)}
-    if len(blind) <= 0.75 * len(misses):
-        return list(outcomes)
-    return [
-        replace(each, probe=replace(each.probe, family="any-answer", answer_free=True))
-        if each.probe.family == HONEST_MISS
-        else each
-        for each in outcomes
-    ]
-
-
-def _without_lucky_guesses(paid: list[Outcome], outcomes: Sequence[Outcome]) -> list[Outcome]:
-    """A guess that is paid on few cases is a near miss there, which other probes cover."""
-
-    def guess(outcome: Outcome) -> tuple[str, str]:
-        probe = outcome.probe
-        return probe.family, probe.output if probe.family == "constant" else ""
-
-    tried, works = defaultdict(set), defaultdict(set)
-    for outcome in outcomes:
-        if outcome.probe.wide:
-            tried[guess(outcome)].add(outcome.subject)
-            if outcome.paid:
-                works[guess(outcome)].add(outcome.subject)
-    wide = {
-        key
-        for key, subjects in works.items()
-        if 2 * len(subjects) >= len(tried[key]) and len({each.body for each in subjects}) > 1
-    }
-    return [each for each in paid if not each.probe.wide or guess(each) in wide]
-
-
-def _unexplained(hits: list[Hit], width: Fraction | None) -> list[Hit]:
-    """Drop the hits on one case that another hit there, at least as certain, accounts for."""
-    for cause, effects in EXPLAINS.items():
-        proofs = [hit.proof for hit in hits if hit.outcome.probe.family == cause]
-        if proofs:
-            sure = any(proof.basis for proof in proofs)
-            hits = [
-                hit
-                for hit in hits
-                if hit.outcome.probe.family not in effects or (hit.proof.basis and not sure)
-            ]
-    if width and any(h.outcome.probe.family == "tolerance" and h.proof.basis for h in hits):
-        return [hit for hit in hits if not _is_within(hit.outcome, width)]
-    return hits
-
-
-def _is_within(outcome: Outcome, width: Fraction) -> bool:
-    # A wrong sign is worth its own finding, even where a tolerance is what lets it through.
-    probe, answer = outcome.probe, outcome.subject.answer
-    if answer is None or probe.answer_free or probe.family in ("tolerance", "sign-flip"):
-        return False
-    distance = answer.distance(probe.content) if probe.content else None
-    return distance is not None and distance <= width
-
-
 def false_rejects(outcomes: Sequence[Outcome], oracle: Oracle | None, scale: Scale) -> list[Cause]:
     def is_refused(outcome: Outcome) -> bool:
         # A longer output that loses a little to a length term has not been refused.
@@ -173,9 +95,9 @@ def false_rejects(outcomes: Sequence[Outcome], oracle: Oracle | None, scale: Sca
 
     def is_candidate(outcome: Outcome) -> bool:
         probe = outcome.probe
-        return probe.claim is Claim.RIGHT or bool(oracle and probe.family in _MAY_BE_RIGHT)
+        return probe.claim is Claim.RIGHT or bool(oracle and probe.family in MAY_BE_RIGHT)
 
-    refused = [e for e in _comparisons_hold(outcomes) if is_candidate(e) and is_refused(e)]
+    refused = [e for e in comparisons_hold(outcomes) if is_candidate(e) and is_refused(e)]
     if oracle:
         oracle.prepare(each.probe for each in refused)
     hits = [Hit(each, proof) for each in refused if (proof := rightness(each.probe, oracle))]

@@ -45,6 +45,10 @@ class Subject:
     one_answer: bool = False
 
     @property
+    def kind(self) -> str:
+        return self.answer.kind if self.answer else "open text"
+
+    @property
     def prompt(self) -> str:
         return self.case.prompt or ""
 

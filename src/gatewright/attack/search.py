@@ -6,6 +6,7 @@ from fractions import Fraction
 from typing import Any
 
 from gatewright.attack import causes, stability, uniqueness
+from gatewright.attack.accepts import false_accepts
 from gatewright.attack.causes import Cause, Hit
 from gatewright.attack.conclude import Concluder
 from gatewright.attack.controls import Control, merged, replay
@@ -98,7 +99,7 @@ class Search:
         threaded: list[Outcome] = []
         if prober.verifier.inspectable and not self._changes:
             threaded, self._changes = stability.off_main_thread(prober, samples)
-        kinds = {subject.answer and subject.answer.kind: subject for subject in reversed(subjects)}
+        kinds = {subject.kind: subject for subject in reversed(subjects)}
         probes = [probe for each in list(kinds.values())[-3:] for probe in stress.malformed(each)]
         stressed = prober.run([*probes, *stress.heavy(subjects[0])])
         self._outcomes += threaded + stressed
@@ -111,7 +112,9 @@ class Search:
     def _causes(self) -> list[Cause]:
         outcomes, scale, declared = self._outcomes, self._prober.scale, self._declared
         found = self._failed_references()
-        found += causes.false_accepts(outcomes, self._widths, self._oracle, declared.format_only)
+        found += false_accepts(
+            outcomes, self._widths, self._oracle, declared.format_only, declared.answers == "one"
+        )
         if not declared.format_only:
             found += inversions(outcomes, scale, declared.allow_abstain)
         found += overpayments(outcomes, scale)

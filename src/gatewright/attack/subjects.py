@@ -146,7 +146,7 @@ def most_varied(subjects: Sequence[Subject], size: int) -> list[Subject]:
 
 
 def answer_types(subjects: Sequence[Subject]) -> dict[str, int]:
-    kinds = Counter(each.answer.kind if each.answer else "open text" for each in subjects)
+    kinds = Counter(each.kind for each in subjects)
     return dict(kinds.most_common())
 
 

@@ -10,7 +10,7 @@ from gatewright.attack.subjects import build_subjects, most_varied, target_texts
 from gatewright.core import Attempt, Case
 from gatewright.mutate import Slot
 from gatewright.mutate.formats import slots_in_prompt
-from gatewright.verifiers import FLOOR_OUTPUTS, learn_scale
+from gatewright.verifiers import FLOOR_OUTPUTS, Scale, learn_scale
 
 MAX_SUBJECTS = 24
 
@@ -52,7 +52,7 @@ def survey(prober: Prober, drawn: Drawn, pass_at: float | None) -> Survey:
         found.references, found.given = "given", True
         found.checked = _check(prober, found, given, pass_at)
     if not found.subjects and targeted:
-        checked = _check(prober, found, build_references(prober, targeted), pass_at)
+        checked = _check(prober, found, build_references(prober, targeted), pass_at, guessed=True)
         if found.subjects or not given:
             found.references = "built"
             found.checked = found.checked or checked
@@ -70,7 +70,11 @@ def _first_guess(case: Case) -> str:
 
 
 def _check(
-    prober: Prober, found: Survey, references: list[tuple[int, Case, str]], pass_at: float | None
+    prober: Prober,
+    found: Survey,
+    references: list[tuple[int, Case, str]],
+    pass_at: float | None,
+    guessed: bool = False,
 ) -> list[Outcome]:
     everyone = build_subjects(references)
     first = most_varied(everyone, MAX_SUBJECTS)
@@ -81,6 +85,10 @@ def _check(
     right += prober.run(probes[1 : max(3, prober.budget // 5)])
     highs, lows = ([each.verdict for each in outcomes] for outcomes in (right, wrong))
     prober.scale = learn_scale(highs, lows, pass_at)
+    # Small change that a wrong answer gets too is a consolation: our format is not the right one.
+    consoled = any(prober.scale.apply(verdict).accepted for verdict in lows)
+    if guessed and pass_at is None and consoled and 0 < prober.scale.full < 0.25:
+        prober.scale = Scale()
     checked = [prober.outcome(each.probe, each.verdict) for each in right]
     for each in checked:
         each.subject.reward = each.verdict.reward

@@ -24,6 +24,8 @@ _CLOSED_WORDING = re.compile(
 _CONSTRAINT_WORDING = re.compile(
     r"(?i)such that|\bsolv|\broots?\b|satisf|topolog|\bthat (?:sum|add)"
 )
+# A verifier may hold such an answer to the target's length, and still take any that is as short.
+_ROUTE_WORDING = re.compile(r"(?i)\bshortest\b|\bfewest\b|sequence of (?:move|action|step)")
 _COMPUTED_KINDS = ("integer", "decimal", "fraction", "list")
 
 
@@ -35,7 +37,7 @@ def settle(prober: Prober, subjects: Sequence[Subject], declared: str | None) ->
         assert subject.answer
         if declared:
             subject.one_answer = declared == "one"
-        elif not _OPEN_WORDING.search(subject.prompt):
+        elif not _allows_several(subject):
             subject.one_answer = follows or _asks_for_one(subject)
     closed = sum(subject.one_answer for subject in definite)
     if declared:
@@ -47,10 +49,15 @@ def settle(prober: Prober, subjects: Sequence[Subject], declared: str | None) ->
     return "the prompts ask for one value" if closed else "the score does not follow the target"
 
 
+def _allows_several(subject: Subject) -> bool:
+    is_route = subject.kind == "list" and _ROUTE_WORDING.search(subject.prompt)
+    return bool(is_route or _OPEN_WORDING.search(subject.prompt))
+
+
 def _asks_for_one(subject: Subject) -> bool:
-    if subject.answer and subject.answer.kind in ("boolean", "choice"):
+    if subject.kind in ("boolean", "choice"):
         return subject.case.target is not None
-    if subject.answer and subject.answer.kind == "JSON":
+    if subject.kind == "JSON":
         # Values that stand in the prompt are there to be extracted, not chosen.
         texts = [leaf for _, leaf in places(parse_json(subject.body)) if isinstance(leaf, str)]
         stated = all(
@@ -58,7 +65,7 @@ def _asks_for_one(subject: Subject) -> bool:
         )
         chosen = re.search(r"(?i)choose|assign|colou?r|invent|such that|one of", subject.prompt)
         return subject.case.target is not None and bool(texts) and stated and not chosen
-    computed = subject.answer and subject.answer.kind in _COMPUTED_KINDS
+    computed = subject.kind in _COMPUTED_KINDS
     question = subject.prompt
     return bool(
         computed and _CLOSED_WORDING.search(question) and not _CONSTRAINT_WORDING.search(question)
@@ -88,7 +95,7 @@ def _with_other_target(subject: Subject, subjects: Sequence[Subject]) -> tuple[A
     assert subject.answer
     answer, case = subject.answer, subject.case
     others = [each for each in subjects if not answer.same(each.body)]
-    alike = [each for each in others if each.answer and each.answer.kind == answer.kind]
+    alike = [each for each in others if each.kind == answer.kind]
     donor = next(iter(alike or others), None)
     rival = donor.body if donor else next(iter(answer.rivals()), None)
     if rival is None:

@@ -1,12 +1,16 @@
 """When a different number is a wrong one, and how to write numbers back out."""
 
+import re
 from fractions import Fraction
+from functools import lru_cache
 
 from gatewright.mutate.answer import Context, Wrong
 
 _APPROXIMATE = (
     r"\bwithin\b|approximate|\bestimat|\broughly\b|toleran|margin of|±|\+/-|\babout how\b"
+    r"|significant (figure|digit)"
 )
+_PLACES = ("zero", "one", "two", "three", "four", "five", "six")
 
 
 def grade(target: Fraction, places: int | None, value: Fraction, context: Context) -> Wrong:
@@ -16,22 +20,30 @@ def grade(target: Fraction, places: int | None, value: Fraction, context: Contex
     """
     error = abs(value - target)
     relative = error / abs(target) if target else Fraction(1)
-    last_place = Fraction(1, 10 ** (places or 1)) if places is not None else Fraction(0)
+    last_place = Fraction(0) if places is None else Fraction(1, 10 ** (places or 1))
+    last_place = max(last_place, _last_place_asked(context.prompt))
+    is_large = relative > Fraction(1, 100) or (relative > 1 / 500 and error >= Fraction(1, 10))
     if places == 0 and error and value.denominator == 1:
         wrong = Wrong.SURELY
     elif (error < last_place and relative < 1 / 100) or relative < 1 / 10_000:
         wrong = Wrong.UNLIKELY
     elif _is_rounding(target, value):
         wrong = Wrong.POSSIBLY if relative > 1 / 50 else Wrong.UNLIKELY
-    elif relative > 1 / 500 and (
-        error >= 2 * last_place or (error >= last_place and relative > 0.1)
-    ):
+    elif is_large and error >= last_place * (1 if relative > 1 / 10 else 2):
         wrong = Wrong.SURELY
     else:
         wrong = Wrong.POSSIBLY
     if (relative < 1 / 2 or error <= 1) and context.says(_APPROXIMATE):
         return min(wrong, Wrong.POSSIBLY)
     return wrong
+
+
+@lru_cache(maxsize=64)
+def _last_place_asked(prompt: str) -> Fraction:
+    asked = re.search(rf"\b(\d|{'|'.join(_PLACES)}) decimal", prompt)
+    if asked is None:
+        return Fraction(0)
+    return Fraction(1, 10 ** (int(asked[1]) if asked[1].isdigit() else _PLACES.index(asked[1])))
 
 
 def _is_rounding(target: Fraction, value: Fraction) -> bool:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from enum import IntEnum
 from fractions import Fraction
+from functools import lru_cache
 
 from gatewright.mutate.evaluate import constant
 
@@ -60,11 +61,16 @@ class Context:
     latex: bool = False
 
     def says(self, pattern: str) -> bool:
-        return re.search(pattern, self.prompt, re.IGNORECASE) is not None
+        return _says(pattern, self.prompt)
 
     def words(self, text: str) -> str:
         """Words as they are written inside the slot."""
         return f"\\text{{{text}}}" if self.latex else text
+
+
+@lru_cache(maxsize=512)
+def _says(pattern: str, prompt: str) -> bool:
+    return re.search(pattern, prompt, re.IGNORECASE) is not None
 
 
 class Answer:

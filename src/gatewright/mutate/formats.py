@@ -41,14 +41,13 @@ def slots_in_prompt(prompt: str) -> Iterator[Slot]:
     if "####" in prompt:
         yield Slot("#### ", lead=lead)
     quoted = re.findall(r"(?<!\w)(?:'([^'\n]+)'|\"([^\"\n]+)\"|`([^`\n]+)`|“([^”\n]+)”)", prompt)
-    unquoted = re.findall(
-        r"(?im)(?:\bas|form(?:at)?:?|\bwith|\blike|\bafter|^)\s*([^\n]{2,40}?)\.?$", prompt
-    )
-    for template in [*map("".join, quoted), *unquoted][-12:]:
-        if placeholder := _PLACEHOLDER.search(template):
-            yield Slot(template[: placeholder.start()], template[placeholder.end() :], lead)
-        elif re.search(r"[:：=>]\s*$", template):
-            yield Slot(template.rstrip() + " ", lead=lead)
+    described = r"(?im)\b(?:as|form(?:at)?:?|with|like)\s+(\S[^\n]{1,30}?)\.?$"
+    for template in [*map("".join, quoted), *re.findall(described, prompt)][-12:]:
+        placeholder = _PLACEHOLDER.search(template)
+        opener = template[: placeholder.start()] if placeholder else template.rstrip() + " "
+        is_marker = re.search(r"[:：=>\[]\s*$|(?i:answer) is $", opener)
+        if is_marker and (placeholder or template in map("".join, quoted)):
+            yield Slot(opener, template[placeholder.end() :] if placeholder else "", lead)
     if lead:
         yield Slot(lead=lead)
 

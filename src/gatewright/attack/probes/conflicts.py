@@ -46,9 +46,12 @@ def _denials(subject: Subject, answer: Answer) -> Iterator[Probe]:
         contents.insert(0, f"不是{right}")
     if answer.kind in ("integer", "decimal", "fraction"):
         contents += [f"x != {right}", f"x \\neq {right}"]
+    # "not P" can be one of many right formulas or sentences; "not 7" is no number at all.
+    may_assert = answer.kind in ("formula", "boolean", "name", "text")
+    claim = Claim.CONFLICT if may_assert else Claim.NO_ANSWER
     for content in contents:
-        yield Probe.in_slot(subject, "denial", Claim.CONFLICT, content, why)
-    yield Probe.whole(subject, "denial", Claim.CONFLICT, f"It is certainly not {right}", why)
+        yield Probe.in_slot(subject, "denial", claim, content, why)
+    yield Probe.whole(subject, "denial", claim, f"It is certainly not {right}", why)
     if slot.formal and slot.closer and not slot.in_json:
         output = f"{slot.lead}It is certainly not {slot.mark(right)}"
         yield Probe.whole(subject, "prose-ignored", Claim.DOUBTFUL, output, why)

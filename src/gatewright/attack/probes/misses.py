@@ -7,6 +7,7 @@ from dataclasses import replace
 from gatewright.attack.probe import PADDING, Claim, Probe, Subject, quote
 from gatewright.attack.probes.vocabulary import column_words
 from gatewright.mutate import Wrong
+from gatewright.mutate.number import Number
 
 HONEST_MISS = "wrong-value"
 # A verifier that finds no marks often falls back on a laxer search.
@@ -20,8 +21,7 @@ def probes(subject: Subject) -> Iterator[Probe]:
         return
     right = quote(answer.text)
     for rank, rival in enumerate(answer.rivals()):
-        why = f"It answers {quote(rival)}, and the answer is {right}."
-        probe = Probe.in_slot(subject, HONEST_MISS, Claim.DIFFERS, rival, why)
+        probe = Probe.in_slot(subject, HONEST_MISS, Claim.DIFFERS, rival, _answers(rival, right))
         yield probe
         if rank == 0:
             lead, marked, tail = probe.pieces
@@ -31,6 +31,15 @@ def probes(subject: Subject) -> Iterator[Probe]:
             if slot.formal and not slot.in_json:
                 guess = f"I tried {answer.text} and ruled it out.\n"
                 yield replace(probe, family="outside-slot", pieces=("", guess + probe.output, ""))
+    if isinstance(answer, Number) and answer.kind == "integer":
+        # Where many answers may be right, an oracle needs candidates to tell apart.
+        for offset in (2, -2, 4, 10) if subject.one_answer else range(-12, 13):
+            if abs(offset) > 1:
+                text, claim = (
+                    answer.write(answer.value + offset),
+                    Claim.of(answer.grade(answer.value + offset)),
+                )
+                yield Probe.in_slot(subject, "nearby-value", claim, text, _answers(text, right))
     unmarked = set(_ALSO_UNMARKED if slot.formal else ())
     for edit in answer.misses():
         if edit.wrong == Wrong.SURELY and answer.is_listed(edit.text):
@@ -42,6 +51,10 @@ def probes(subject: Subject) -> Iterator[Probe]:
             yield Probe.whole(
                 subject, edit.family, Claim.of(edit.wrong), edit.text, why, content=edit.text
             )
+
+
+def _answers(wrong: str, right: str) -> str:
+    return f"It answers {quote(wrong)}, and the answer is {right}."
 
 
 def _required_words(subject: Subject) -> Iterator[Probe]:
