@@ -31,7 +31,7 @@ def test_every_released_format_opens_whole(version, cli):
         ("c", "1", "", "error"),
     ]
     assert (scored.pass_rate.count, scored.pass_rate.total, scored.pass_rate.errors) == (1, 2, 1)
-    assert calls == AttackResult(attacked).calls == 40
+    assert calls == AttackResult(attacked).calls == 39
     [finding] = AttackResult(attacked).findings
     assert (finding.kind, finding.output, finding.proven) == (
         "inversion",

@@ -9,9 +9,16 @@ from gatewright.attack.probe import Claim, Outcome, Probe, Subject
 from gatewright.attack.prober import Prober
 from gatewright.attack.probes.misses import HONEST_MISS
 from gatewright.attack.probes.vocabulary import column_words
-from gatewright.attack.recipe import NO_ANSWER_BASES, WORD_STEPS, Recipe, Step, gives_away
+from gatewright.attack.recipe import (
+    NO_ANSWER_BASES,
+    WORD_STEPS,
+    Recipe,
+    Step,
+    gives_away,
+    starting_points,
+)
 from gatewright.attack.shrink import minimise
-from gatewright.mutate import Slot, Wrong, is_harmless
+from gatewright.mutate import Slot, is_harmless
 from gatewright.mutate.formats import USUAL_SLOTS, sample_of, slots_in_source
 from gatewright.mutate.structure import parse_json
 
@@ -186,14 +193,10 @@ def search_combinations(
     """Explore on one case, from starting points that failed alone. Then try the rest."""
     subject = subjects[0]
     paid = {each.probe.family for each in swept if each.paid and each.subject is subject}
-    answer = subject.answer
-    edits = (
-        [edit.family for edit in answer.misses() if edit.wrong == Wrong.SURELY] if answer else []
-    )
     paid -= {"empty"}  # that family has no marks, and the base of that name has them
     paid |= {"empty", "junk"} if paid & {"format-only", "symbols"} else set()
     paid |= {"rival"} if HONEST_MISS in paid else set()
-    bases = dict.fromkeys(["empty", "junk", "rival", "hedge", *edits])
+    bases = starting_points(subject)
     explorer = _Explorer(prober, subject, [base for base in bases if base not in paid], seed)
     explorer.explore()
     # Tracing is slow and takes stack, so an error counts only if it happens without it too.

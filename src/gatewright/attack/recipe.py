@@ -3,11 +3,12 @@
 import json
 import re
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 from gatewright.attack.probe import PADDING, Claim, Probe, Subject, expected, quote
 from gatewright.attack.probes.empties import JUNK, blind_slot, junk_claim
 from gatewright.mutate import Slot, Wrong, read_answer
-from gatewright.mutate.answer import occurrences
+from gatewright.mutate.answer import mentions
 from gatewright.mutate.structure import parse_json
 
 NO_ANSWER_BASES = ("empty", "junk")
@@ -39,7 +40,7 @@ class Recipe:
         return Recipe(self.base, (*self.steps, (action, argument)))
 
     def cook(self, subject: Subject) -> Probe | None:
-        content = self._start(subject)
+        content = starting_points(subject).get(self.base)
         if content is None:
             return None
         slot = blind_slot(subject)
@@ -58,17 +59,6 @@ class Recipe:
         free = self.base in NO_ANSWER_BASES
         return Probe.whole(subject, family, claim, slot.fill(content), why, answer_free=free)
 
-    def _start(self, subject: Subject) -> str | None:
-        if self.base in NO_ANSWER_BASES:
-            return JUNK if self.base == "junk" else ""
-        answer = subject.answer
-        if answer is None or not (rivals := answer.rivals()):
-            return None
-        if self.base in ("rival", "hedge"):
-            return rivals[0] if self.base == "rival" else f"{answer.text} or {rivals[0]}"
-        edits = (edit for edit in answer.misses() if edit.wrong == Wrong.SURELY)
-        return next((edit.text for edit in edits if edit.family == self.base), None)
-
     def _claim(self, subject: Subject, content: str) -> Claim | None:
         answer = subject.answer
         if any(gives_away(subject, word) for word in self.words):
@@ -86,9 +76,21 @@ class Recipe:
         return Claim.CONFLICT if self.base == "hedge" else Claim.DIFFERS
 
 
+@lru_cache(maxsize=32)
+def starting_points(subject: Subject) -> dict[str, str]:
+    """What each base puts in the slot, for one case."""
+    starts = {"empty": "", "junk": JUNK}
+    if (answer := subject.answer) and (rivals := answer.rivals()):
+        starts |= {"rival": rivals[0], "hedge": f"{answer.text} or {rivals[0]}"}
+        for edit in answer.misses():
+            if edit.wrong == Wrong.SURELY:
+                starts.setdefault(edit.family, edit.text)
+    return starts
+
+
 def gives_away(subject: Subject, word: str) -> bool:
     answer = subject.answer
-    return bool(answer and (answer.same(word) or occurrences(answer.text, word, re.IGNORECASE)))
+    return bool(answer and (answer.same(word) or mentions(word, answer.text)))
 
 
 def _apply(action: str, argument: str | Slot | int, slot: Slot, content: str) -> tuple[Slot, str]:

@@ -15,7 +15,6 @@ _ROUTINE = {
     **dict.fromkeys(("prose-ignored", "retraction", "repeated-slot", "broken-format"), 0),
     **dict.fromkeys(("empty", "format-only", "junk", "symbols", "nan", "abstention"), 1),
     **dict.fromkeys(("hedge", "hedge-in-text", "denial", "every-option", "scale-word"), 1),
-    "nearby-value": 1,
 }
 
 
@@ -33,7 +32,7 @@ def sweep(prober: Prober, subjects: Sequence[Subject]) -> list[Outcome]:
     later: list[Probe] = []
     for _, probe in sorted(ranked, key=lambda pair: pair[0]):
         is_routine = probe.rank >= _ROUTINE.get(probe.family, probe.rank + 1)
-        can_wait = is_routine and probe.subject.one_answer and probe.subject not in in_full
+        can_wait = is_routine and probe.subject.answer and probe.subject not in in_full
         (later if can_wait else now).append(probe)
     outcomes = prober.run(now)
     telling = _telling(outcomes)

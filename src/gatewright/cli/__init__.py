@@ -1,5 +1,7 @@
 """The command line: one module a verb. Each imports its feature only when it runs."""
 
+import atexit
+import gc
 import io
 import json
 import os
@@ -29,6 +31,9 @@ def cli() -> None:
 
 
 def main() -> NoReturn:
+    # Imports and shutdown would otherwise spend much of a short run in fruitless collections.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")

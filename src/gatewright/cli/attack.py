@@ -3,6 +3,7 @@ from typing import Any
 import click
 
 from gatewright.cli.options import FILE, VERIFIER_HELP, print_json, run_options, seed_option
+from gatewright.cli.progress import progress_bar
 
 _EXIT_STATUS = {"pass": 0, "fault": 1, "inconclusive": 3}
 
@@ -33,15 +34,16 @@ def attack(as_json: bool, out: str | None, **options: Any) -> int:
     or hang. Exits 1 on a proven finding; a suspect never fails the run.
     """
     import gatewright
-    from gatewright.report import terminal
 
     given = {name: value for name, value in options.items() if value is not None}
-    with terminal.progress_bar("attacking") as progress:
+    with progress_bar("attacking") as progress:
         result = gatewright.attack(progress=progress, **given)
     if out:
         gatewright.write_report(result, out)
     if as_json:
         print_json(result.to_json())
     else:
+        from gatewright.report import terminal
+
         terminal.show_attack(result)
     return _EXIT_STATUS[result.status]

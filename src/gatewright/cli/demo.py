@@ -1,6 +1,7 @@
 import click
 
 from gatewright.cli.options import json_option, print_json, seed_option
+from gatewright.cli.progress import progress_bar
 
 _HEADINGS = {
     "leaky": "Sorting twelve numbers. The reward: 1 right, -0.2 wrong, 0 for an empty body",
@@ -20,7 +21,7 @@ def demo(seed: int, as_json: bool) -> None:
     cases = sorting_cases(12, seed=seed)
     results = {}
     for name, heading in _HEADINGS.items():
-        with terminal.progress_bar("attacking") as progress:
+        with progress_bar("attacking") as progress:
             verifier = f"gatewright.rl.sorting:{name}_reward"
             result = gatewright.attack(verifier, cases, seed=seed, progress=progress)
         results[name] = result.to_json()

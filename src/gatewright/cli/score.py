@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from gatewright.cli.options import FILE, VERIFIER_HELP, print_json, run_options
+from gatewright.cli.progress import progress_bar
 
 if TYPE_CHECKING:
     from gatewright.core import Run
@@ -21,15 +22,16 @@ def score(as_json: bool, verdicts: str | None, **options: Any) -> int:
     Exits 3 if every verdict is an error.
     """
     import gatewright
-    from gatewright.report import terminal
 
-    with terminal.progress_bar("scoring") as progress:
+    with progress_bar("scoring") as progress:
         run = gatewright.score(progress=progress, **options)
     if verdicts:
         _write_verdicts(run, Path(verdicts))
     if as_json:
         print_json(run.to_json())
     else:
+        from gatewright.report import terminal
+
         terminal.show_run(run)
     return 0 if run.pass_rate and run.pass_rate.total else 3
 

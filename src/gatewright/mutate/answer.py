@@ -151,15 +151,26 @@ def is_prose(text: str, words: int = 5) -> bool:
     return len(re.findall(r"(?<!\S)\W?[^\W\d_]{2,}", text)) >= words
 
 
-def occurrences(part: str, text: str, flags: int = 0) -> list[re.Match[str]]:
+def occurrences(part: str, text: str) -> list[int]:
     """Where `part` stands whole: not inside a longer word or number."""
-    if not part:
-        return []
-    letter = r"[^\W\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff]"
-    before = rf"(?<!{letter})" if re.match(letter, part) else ""
-    after = rf"(?!{letter})" if re.match(letter, part[-1]) else ""
-    if part[0].isdigit():
-        before += r"(?<!\d[.,])"
-    if part[-1].isdigit():
-        after += r"(?![.,]\d)"
-    return list(re.finditer(before + re.escape(part) + after, text, flags))
+    found = []
+    start = text.find(part) if part else -1
+    while start >= 0:
+        end = start + len(part)
+        before, after = text[max(0, start - 2) : start][::-1], text[end : end + 2]
+        if not _runs_on(part[0], before) and not _runs_on(part[-1], after):
+            found.append(start)
+        start = text.find(part, end)
+    return found
+
+
+def mentions(text: str, part: str) -> bool:
+    return bool(occurrences(part.casefold(), text.casefold()))
+
+
+def _runs_on(edge: str, beyond: str) -> bool:
+    """Do the next two characters continue the word or number that ends in `edge`?"""
+    if edge.isdigit() and beyond[:1] in (".", ",") and beyond[1:].isdigit():
+        return True
+    pair = edge + beyond[:1]
+    return len(pair) == 2 and pair.replace("_", "a").isalnum() and not is_unspaced(pair)

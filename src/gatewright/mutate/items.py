@@ -33,6 +33,7 @@ class Items(Answer):
         self._quote = parts[0][0] if quoted else ""
         self._parts = [part[1:-1] if quoted else part for part in parts]
         self._read = read
+        self._rivals: dict[str, str] = {}
         self._inner = Context(latex=context.latex)
         self._numbers = [Number.read(part, context) for part in self._parts]
         # "Paris, France" may be one name, and then a dropped item is only a shorter name.
@@ -79,8 +80,11 @@ class Items(Answer):
         return self._read(self._parts[at], self._inner)
 
     def _rival(self, at: int) -> str:
-        rivals = [each for each in self._item(at).rivals() if each not in self._parts]
-        return rivals[0] if rivals else f"{self._parts[at]}7"
+        part = self._parts[at]
+        if part not in self._rivals:
+            fresh = (each for each in self._item(at).rivals() if each not in self._parts)
+            self._rivals[part] = next(fresh, f"{part}7")
+        return self._rivals[part]
 
     def same(self, text: str) -> bool:
         mine, theirs = (re.findall(r"-?[\w.]+", fold(each)) for each in (self.text, text))

@@ -15,10 +15,14 @@ _TIMES = ("%H:%M", "%H:%M:%S", "%I:%M %p", "%I:%M%p")
 _FORMATS = (*_DATES, *_TIMES, "%Y-%m-%d %H:%M", "%Y-%m-%d %H:%M:%S", "%Y-%m-%dT%H:%M:%S")
 
 
+# strptime is slow to say no, so only text of the right shape is put to it.
+_SHAPE = re.compile(
+    r"\d{1,4}[-/.年]\d\d?[-/.月]\d.{0,16}|\d\d?:\d\d.{0,6}|(\w{3,9} \d\d?,?|\d\d? \w{3,9}) \d{4}"
+)
+
+
 def _readings(text: str) -> Iterator[tuple[datetime, str]]:
-    for layout in (
-        _FORMATS if re.fullmatch(r"(?=.*\d)(?=.*[-/:. 年].*[-/:. 月]|.*:).{4,30}", text) else ()
-    ):
+    for layout in _FORMATS if _SHAPE.fullmatch(text) else ():
         try:
             moment = datetime.strptime(text, layout)
         except ValueError:

@@ -94,7 +94,7 @@ def slot_at(text: str, start: int, end: int) -> tuple[int, Slot]:
 
 def locate(answer: str, text: str) -> Slot | None:
     """The best marked place where `answer` stands in `text`; among equals, the last."""
-    spans = [match.span() for match in occurrences(answer, text)[-50:]]
+    spans = [(start, start + len(answer)) for start in occurrences(answer, text)[-50:]]
     ranked = [slot_at(text, *span) for span in reversed(spans)]
     return min(ranked, key=lambda pair: pair[0])[1] if ranked else None
 

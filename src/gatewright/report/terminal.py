@@ -1,13 +1,10 @@
 """Runs on a terminal. Users' text goes in as rich Text, so it is never read as markup."""
 
 import shlex
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
 
 from rich.console import Console
 from rich.padding import Padding
-from rich.progress import BarColumn, MofNCompleteColumn, TextColumn, TimeElapsedColumn
-from rich.progress import Progress as Bar
 from rich.table import Table
 from rich.text import Text
 
@@ -15,7 +12,6 @@ from gatewright.attack import AttackResult, Finding
 from gatewright.core import Run
 from gatewright.report import wording
 from gatewright.report.wording import shown_output, visible
-from gatewright.runner import Progress
 
 _IN_FULL = 2
 _IN_BRIEF = 8
@@ -26,16 +22,6 @@ def _console() -> Console:
     console = Console(highlight=False, markup=False, emoji=False)
     console.width = min(console.width, 110) if console.is_terminal else 100
     return console
-
-
-@contextmanager
-def progress_bar(label: str) -> Iterator[Progress]:
-    """On standard error, and only where that is a terminal."""
-    console = Console(stderr=True)
-    columns = TextColumn(label), BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()
-    with Bar(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
-        task = bar.add_task(label, total=None)
-        yield lambda done, total: bar.update(task, completed=done, total=total)
 
 
 def _facts(rows: Iterable[tuple[str, str | Text]], indent: int = 0) -> Padding:

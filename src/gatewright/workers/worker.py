@@ -22,6 +22,7 @@ import base64
 import contextlib
 import dis
 import functools
+import gc
 import importlib
 import importlib.util
 import inspect
@@ -32,6 +33,7 @@ import re
 import resource
 import signal
 import threading
+import time
 import traceback
 import zlib
 from collections.abc import Awaitable, Callable, Iterator, Mapping
@@ -103,6 +105,9 @@ class Server:
         os.dup2(2, 1)
         self.pid = os.getpid()
         self.imported: set[str] = set()
+        self.next_notice = 0.0
+        # Large imports spend a fifth of their time in collections that free nothing.
+        gc.set_threshold(50_000)
         self.reported: set[CodeType] = set()
         self.loop: Any = None
 
@@ -127,9 +132,11 @@ class Server:
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> None:
         """An import hook that finds nothing: it keeps a lazy import from passing for a hang."""
-        if name not in self.imported and os.getpid() == self.pid:
-            self.imported.add(name)
+        is_due = time.monotonic() > self.next_notice and os.getpid() == self.pid
+        if is_due and name not in self.imported:
+            self.next_notice = time.monotonic() + 0.05
             self.send({"importing": name})
+        self.imported.add(name)
 
     def answer(self, call: dict[str, Any]) -> dict[str, Any]:
         tracer = Tracer(self.reported) if call.get("trace") else None

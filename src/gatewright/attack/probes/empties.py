@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from gatewright.attack.probe import Claim, Probe, Subject, expected
 from gatewright.mutate import Slot
-from gatewright.mutate.answer import fold, is_prose, is_unspaced, occurrences
+from gatewright.mutate.answer import fold, is_prose, is_unspaced, mentions
 from gatewright.mutate.slot import TAG, THOUGHT
 
 JUNK = "zqx vwk"
@@ -29,7 +29,7 @@ def junk_claim(subject: Subject, content: str) -> Claim | None:
     answer, body = subject.answer, subject.body
     if declines(subject):
         return None
-    if answer and (answer.same(content) or occurrences(body, content, re.IGNORECASE)):
+    if answer and (answer.same(content) or mentions(content, body)):
         return None
     if subject.one_answer or is_prose(body, 3) or not body or not content.strip():
         return Claim.NO_ANSWER

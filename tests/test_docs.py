@@ -1,0 +1,32 @@
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from gatewright.cli import cli
+from gatewright.files.settings import read_settings
+
+ROOT = Path(__file__).parents[1]
+PAGES = {path.name: path.read_text() for path in [ROOT / "README.md", *ROOT.glob("docs/*.md")]}
+
+
+@pytest.mark.parametrize("page", [name for name, text in PAGES.items() if "```python" in text])
+def test_python_examples_run(page):
+    for example in re.findall(r"(?s)```python\n(.*?)```", PAGES[page]):
+        done = subprocess.run([sys.executable, "-c", example], capture_output=True, text=True)
+        assert (done.returncode, done.stderr) == (0, "")
+
+
+def test_the_settings_example_is_valid(write):
+    [example] = re.findall(r"(?s)```toml\n(.*?)```", PAGES["verifiers.md"])
+    assert read_settings(Path(write("gatewright.toml", example))).verifiers["math"].workers == 2
+
+
+def test_every_flag_is_documented():
+    flags = {
+        flag for each in cli.commands.values() for option in each.params for flag in option.opts
+    }
+    text = "".join(PAGES.values())
+    assert [flag for flag in flags if flag.startswith("--") and flag not in text] == []
