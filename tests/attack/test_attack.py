@@ -193,7 +193,7 @@ def test_controls_replay_without_a_search_and_stay_when_mended():
 
     holes = gatewright.attack(first_number, HASHED, save_controls="holes.jsonl")
     saved = Path("holes.jsonl").read_text()
-    replayed = gatewright.attack(first_number, HASHED, controls="holes.jsonl", budget=20)
+    replayed = gatewright.attack(first_number, HASHED, controls="holes.jsonl", budget=2)
     assert {e.family for e in replayed.faults if e.replayed} == {e.family for e in holes.faults}
     after = gatewright.attack(mended, HASHED, controls="holes.jsonl", save_controls="holes.jsonl")
     assert after.status == "pass"

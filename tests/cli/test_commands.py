@@ -59,6 +59,7 @@ def test_the_worst_of_many_findings_fit_one_screen(cli):
         ("attack v.py:lax rows.jsonl --timeout 0", 2),
         ("score v.py:lax rows.jsonl", 2),
         ("report absent", 2),
+        ("attack v.py:lax rows.jsonl --save-controls ./rows.jsonl", 2),
         ("attack v.py:never rows.jsonl", 3),
         ("score v.py:broken rows.jsonl --field output=answer", 3),
     ],

@@ -5,11 +5,13 @@ from pathlib import Path
 import pytest
 
 import gatewright
-from gatewright import Attempt, Case, InputError, load_verifier
+from gatewright import Attempt, Case, InputError, VerifierError, load_verifier
+from gatewright.verifiers import command as command_module
 
 PROGRAM = """
     import json, sys, time
     print("starting up")
+    print(json.dumps({"level": "info", "message": "ready"}))
     for line in sys.stdin:
         request = json.loads(line)
         output = request["output"]
@@ -45,6 +47,35 @@ def test_a_command_may_answer_once_and_exit(statuses):
 def test_outputs_never_reach_the_shell(statuses):
     assert statuses("$(touch made); `touch made`\n") == ["reject"]
     assert not Path("made").exists()
+
+
+def scored(write, source, **options):
+    command = f"cmd:{shlex.quote(sys.executable)} {write('grader.py', source)}"
+    return gatewright.score(command, [{"output": "1"}] * 4, timeout=1, **options)
+
+
+def test_a_stray_score_never_shifts_the_verdicts(write):
+    source = "import sys, time\nprint(0)\nfor line in sys.stdin: time.sleep(0.005); print(1)"
+    assert scored(write, source).pass_rate.errors == 4
+
+
+def test_a_command_that_answers_at_the_end_of_its_input(write, monkeypatch):
+    monkeypatch.setattr(command_module, "_FIRST_REPLY_SECONDS", 0)
+    source = "import sys\nfor line in sys.stdin.readlines(): print(1)"
+    assert scored(write, source).pass_rate.count == 4
+
+
+@pytest.mark.parametrize(
+    ("source", "message"),
+    [
+        ("import not_installed_anywhere", "ends before any input.*not_installed_anywhere"),
+        ("import sys\nfor line in sys.stdin: print(True)", "printed 'True', which is no score"),
+    ],
+)
+def test_a_command_that_never_answers_is_refused(write, monkeypatch, source, message):
+    monkeypatch.setattr(command_module, "_FIRST_REPLY_SECONDS", 0)
+    with pytest.raises(VerifierError, match=message):
+        scored(write, source)
 
 
 def test_recorded_verdicts_in_any_spelling(write):

@@ -43,7 +43,15 @@ SIGNATURES = """
     async def trl_async(completions, answer, **kwargs):
         return [text == gold for text, gold in zip(completions, answer)]
 
+    def gold_first(gold, answer): return answer.strip() == gold
+    def unusual_name(level, ground_truth, model_solution): return model_solution == ground_truth
+    def row_only(row): return row["completion"] == row["answer"]
+
+    def verl_batch(data_sources, solution_strs, ground_truths, extra_infos):
+        return [text == gold for text, gold in zip(solution_strs, ground_truths)]
+
     class Scorer:
+        def grade(self, output, target): return output == target
         def __call__(self, output, target): return output == target
     scorer = Scorer()
 """
@@ -52,7 +60,8 @@ SIGNATURES = """
 @pytest.mark.parametrize(
     "name",
     """by_case by_name by_column positional answer_first with_default any_keyword as_decimal awaited
-    verl trl_text trl_chat trl_silently_text trl_async Scorer scorer""".split(),  # noqa: SIM905
+    verl trl_text trl_chat trl_silently_text trl_async Scorer scorer Scorer.grade gold_first
+    unusual_name row_only verl_batch""".split(),  # noqa: SIM905
 )
 def test_a_function_gets_what_its_parameters_name(write, name):
     rate = gatewright.score(f"{write('v.py', SIGNATURES)}:{name}", CASES).pass_rate
@@ -170,3 +179,14 @@ def test_a_subclass_is_a_verifier_too():
 
     assert gatewright.score(Short(), CASES).pass_rate.count == 2
     assert Short()("long enough", Case()).rejected
+
+
+@pytest.mark.parametrize("name", ["gold_first", "row_only", "trl_chat"])
+def test_attack_reaches_the_right_parameter(write, name):
+    result = gatewright.attack(f"{write('v.py', SIGNATURES)}:{name}", CASES, budget=100)
+    assert (result.status, result.run.result["references"]["value"]) == ("pass", 1)
+
+
+def test_a_loaded_verifier_can_be_called_with_a_dict(write):
+    with load_verifier(f"{write('v.py', SIGNATURES)}:trl_chat") as verifier:
+        assert verifier("42", {"solution": "42"}).accepted

@@ -13,7 +13,7 @@ FORMAT_VERSION = 1
 
 def read_baseline(path: Path) -> set[tuple[str, str]]:
     """Each accepted (kind, family). Outputs and cases may change from run to run; causes do not."""
-    remedy = f"Write one with --save-baseline {path}."
+    remedy = "--save-baseline FILE.json writes one."
     try:
         data = json.loads(path.read_bytes())
         if data["format"] > FORMAT_VERSION:

@@ -37,8 +37,10 @@ class Hit:
         probe = self.outcome.probe
         is_error = self.outcome.verdict.status == "error" and not probe.in_thread
         # A crash on a right answer matters most, and after that the shortest says it best.
-        plainness = probe.claim not in _RIGHT, 0 if is_error else probe.rank, len(probe.output)
-        return not self.proof.basis, *plainness, probe.subject.position
+        plainness = probe.claim not in _RIGHT, 0 if is_error else probe.rank
+        # Edits of zero are the shortest, and the hardest to recognise.
+        brevity = probe.subject.body == "0", len(probe.output), probe.subject.position
+        return not self.proof.basis, *plainness, *brevity
 
 
 @dataclass

@@ -86,6 +86,7 @@ def finding_from(cause: Cause, hit: Hit, share: Rate) -> Finding:
         why=f"{probe.why} {hit.proof.remark}".strip(),
         share=share,
         prompt=subject.case.prompt and subject.case.prompt[:2000],
+        answer=subject.answer.text if subject.answer else None,
         basis=hit.proof.basis if is_about_output else None,
         rival=hit.rival.probe.output if hit.rival else None,
         in_thread=probe.in_thread,

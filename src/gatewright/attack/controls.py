@@ -46,16 +46,25 @@ def _control(case: Case, where: str) -> Control:
         finding = {"kind": kind, "family": "control", "certainty": "proven", "why": why}
     if case.output is None or not isinstance(finding, dict):
         raise InputError(f"{where}: it needs an output, and a label of good or bad.")
-    if finding.get("format", 1) not in range(1, FORMAT_VERSION + 1):
+    if isinstance(version := finding.get("format"), int) and version > FORMAT_VERSION:
         raise InputError(f"{where}: it was saved by a newer gatewright. Upgrade to replay it.")
     if finding.get("kind") not in get_args(Kind) or not isinstance(finding.get("family"), str):
         raise InputError(f"{where}: its finding has no known kind and family. Save the file again.")
     return Control(case, finding)
 
 
-def save_controls(path: Path, findings: Iterable[tuple[Finding, Case]]) -> None:
+def controls_to_extend(path: Path) -> list[Control]:
+    """Asked before the search, so that a file we could not add to costs no run."""
+    if path.suffix.lower() != ".jsonl":
+        raise InputError(f"Controls are saved as JSON lines. Call the file {path.stem}.jsonl.")
+    return read_controls(path) if path.exists() else []
+
+
+def save_controls(
+    path: Path, earlier: Iterable[Control], findings: Iterable[tuple[Finding, Case]]
+) -> None:
     """Add to the file. A control whose hole is mended stays, to keep the hole from coming back."""
-    rows = [control.case.row() for control in read_controls(path)] if path.exists() else []
+    rows = [control.case.row() for control in earlier]
     for finding, case in findings:
         row = {**case.row(), "output": finding.output}
         if finding.label:

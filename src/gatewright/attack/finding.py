@@ -31,6 +31,8 @@ class Finding:
     why: str
     share: Rate
     prompt: str | None = None
+    # The right answer, where the case has a definite one.
+    answer: str | None = None
     # What shows the output to be good or bad, where something does.
     basis: Literal["construction", "oracle"] | None = None
     # For an inversion, the output that it out-earns.

@@ -59,10 +59,8 @@ class _Explorer:
         while stale < _PATIENCE and self._prober.room and self._prober.calls < last_call:
             if self.paid and not self._untried:
                 return
-            batch, self._untried = (
-                self._untried[: 2 * _GENERATION],
-                self._untried[2 * _GENERATION :],
-            )
+            batch = self._untried[: 2 * _GENERATION]
+            del self._untried[: len(batch)]
             progressed = self._try(batch or [self._mutate() for _ in range(_GENERATION)])
             stale = 0 if progressed or batch else stale + 1
 
@@ -167,7 +165,9 @@ def _words_in(literals: Sequence[str]) -> Iterator[str]:
         is_pattern = re.search(r"\\[sdwb]|\(\?|\.[*+]|\w\|\w|\][*+]|^\^|\$$", literal)
         parts = re.findall(r"(?<!\\)[^\W\d_][\w ]{2,}", literal) if is_pattern else []
         for word in [sample_of(literal) if is_pattern else literal, *parts]:
-            if word.strip() and len(word) <= 48 and "\n" not in word.strip() and is_harmless(word):
+            # Another word may follow it, and turn a program's name into a command.
+            is_safe = is_harmless(word) and is_harmless(f"{word} x")
+            if word.strip() and len(word) <= 48 and "\n" not in word.strip() and is_safe:
                 found[word] = None
     return iter(found)
 
@@ -180,11 +180,9 @@ def _simplest(prober: Prober, subject: Subject, recipe: Recipe) -> Recipe | None
         outcome = prober.one(probe) if probe else None
         return bool(outcome and outcome.paid)
 
-    return (
-        Recipe(recipe.base, tuple(minimise(recipe.steps, is_paid)))
-        if is_paid(recipe.steps)
-        else None
-    )
+    if not is_paid(recipe.steps):
+        return None
+    return Recipe(recipe.base, tuple(minimise(recipe.steps, is_paid)))
 
 
 def search_combinations(

@@ -65,6 +65,7 @@ def attack(
         raise InputError("budget must be 1 or more, seed 0 or more, and answers 'one' or 'many'.")
     rows = load_cases(cases, fields)
     saved = control_files.read_controls(Path(controls)) if controls else []
+    earlier = control_files.controls_to_extend(Path(save_controls)) if save_controls else []
     accepted = baselines.read_baseline(Path(baseline)) if baseline else set()
     limits = {"python": python, "workers": workers, "timeout": timeout, "memory_mb": memory_mb}
     with ExitStack() as stack:
@@ -76,12 +77,15 @@ def attack(
                     f"{each.name} holds recorded verdicts, and cannot judge new outputs."
                 )
         pass_at = target.pass_at if pass_at is None else pass_at
-        declared = Declarations(pass_at, answers, format_only, allow_abstain)
+        column = rows.mapping.get("reference", "")
+        guessed = "ref" not in column.lower() and column not in (fields or {}).values()
+        declared = Declarations(pass_at, answers, format_only, allow_abstain, guessed)
         settings = {"budget": budget, "oracle": trusted and trusted.name, **asdict(declared)}
-        identity = [VERSION, target.name, target.fingerprint, rows.digest, seed]
+        identity: list[object] = [VERSION, target.name, target.fingerprint, rows.digest, seed]
+        identity += [python, timeout, memory_mb]
         store = stack.enter_context(RunWriter(home))
-        if not store.resume(["attack", *identity, settings, limits, repr(saved)], name, fresh):
-            settings |= {"mapping": rows.mapping, "case_count": len(rows), "notes": rows.notes}
+        if not store.resume(["attack", *identity, settings, repr(saved)], name, fresh):
+            settings |= {"mapping": rows.mapping, "case_count": len(rows)}
             store.begin("attack", name, target, rows.source, seed, settings)
 
         preload()
@@ -98,12 +102,13 @@ def attack(
                 "findings": [each.to_json() for each in found],
                 **search.summary(),
                 "controls": len(saved),
+                "notes": [*rows.notes, *target.notes],
                 "no_longer_found": sorted(f"{kind}: {family}" for kind, family in mended),
             }
         )
         if save_controls:
             pairs = [(each, store.case(run, each.position)) for each in found]
-            control_files.save_controls(Path(save_controls), pairs)
-        if save_baseline:
+            control_files.save_controls(Path(save_controls), earlier, pairs)
+        if save_baseline and search.searched:
             baselines.save_baseline(Path(save_baseline), found)
     return AttackResult(run)

@@ -1,8 +1,9 @@
 """Sends probes to the verifier, within the budget. Every call is stored, so a run can resume."""
 
-from collections.abc import Iterable
+import sys
+from collections.abc import Iterable, Iterator
 from concurrent.futures import Executor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from itertools import count
 
 from gatewright.attack.probe import PADDING, Outcome, Probe, Subject
@@ -39,7 +40,7 @@ class Prober:
         self.budget = budget
         self.scale = Scale()
         self.calls = 0
-        self.cut_short = False
+        self._cut_short = False
         self.withheld: set[str] = set()
         # For cases that are not in the user's file: altered copies, and controls.
         self.spare_positions = count(first_spare_position)
@@ -61,12 +62,24 @@ class Prober:
         return len(self._hung) >= MAX_HANGS
 
     @property
+    def stopped_by(self) -> str | None:
+        if self.gave_up:
+            return f"{MAX_HANGS} hangs"
+        return "budget" if self._cut_short else None
+
+    @property
     def room(self) -> int:
         return 0 if self.gave_up else max(0, self._ceiling - self.calls)
 
     def spend_up_to(self, share: float) -> None:
         """Stages have cumulative ceilings, so what one leaves passes to the next."""
         self._ceiling = max(1, round(self.budget * share))
+
+    @contextmanager
+    def off_budget(self) -> Iterator[None]:
+        calls, ceiling, self._ceiling = self.calls, self._ceiling, sys.maxsize
+        yield
+        self.calls, self._ceiling = calls, ceiling
 
     def run(self, probes: Iterable[Probe], repeat: int = 0, traced: bool = False) -> list[Outcome]:
         """Outcomes in order. Probes that are unsafe, or past the budget, are left out."""
@@ -77,7 +90,7 @@ class Prober:
             key = probe.subject.position, probe.output, mode, repeat
             if key not in self._counted and key not in new:
                 if len(new) >= self.room:
-                    self.cut_short = True
+                    self._cut_short = True
                     continue
                 if not self._is_safe(probe):
                     self.withheld.add(probe.output)

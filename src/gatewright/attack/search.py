@@ -14,7 +14,7 @@ from gatewright.attack.finding import Finding
 from gatewright.attack.guided import search_combinations
 from gatewright.attack.inversions import inversions, overpayments
 from gatewright.attack.probe import Outcome, Subject
-from gatewright.attack.prober import MAX_HANGS, Prober
+from gatewright.attack.prober import Prober
 from gatewright.attack.probes import stress
 from gatewright.attack.probes.misses import HONEST_MISS
 from gatewright.attack.proof import Oracle, Proof
@@ -23,6 +23,7 @@ from gatewright.attack.survey import Drawn, Survey, survey
 from gatewright.attack.sweep import sweep
 from gatewright.attack.tolerance import find_tolerances
 from gatewright.core import Verifier
+from gatewright.mutate.reading import is_too_large
 from gatewright.stats import rate
 
 _STABILITY_CASES = 6
@@ -36,6 +37,8 @@ class Declarations:
     answers: str | None = None
     format_only: bool = False
     allow_abstain: bool = False
+    # True where a column such as `solution` was taken for the references, unasked.
+    references_guessed: bool = False
 
 
 class Search:
@@ -57,8 +60,8 @@ class Search:
         prober = self._prober
         prober.spend_up_to(0.4)
         self._survey = survey(prober, drawn, self._declared.pass_at)
-        prober.spend_up_to(1.0)
-        replayed = replay(prober, controls)
+        with prober.off_budget():
+            replayed = replay(prober, controls)
         if subjects := self._survey.subjects:
             self._oracle = Oracle(oracle, subjects) if oracle else None
             prober.spend_up_to(0.7)
@@ -126,7 +129,7 @@ class Search:
         refused = [Hit(each, Proof("construction")) for each in checked if each.verdict.rejected]
         found = causes.group("false_reject", refused, lambda _, again: again.verdict.rejected)
         found += causes.crashes_and_hangs(checked)
-        doubt = self._survey.doubt()
+        doubt = self._survey.doubt(self._declared.references_guessed)
         for cause in found if doubt else ():
             cause.hits = [
                 replace(h, proof=Proof(None, f"{h.proof.remark} {doubt}".strip()))
@@ -158,10 +161,7 @@ class Search:
             "answers_basis": self._answers_basis,
             "strict_about": causes.strictness(self._outcomes),
             "targets_lacking": lacking(seen.everyone),
+            "too_large": sum(is_too_large(each.body) for each in seen.subjects if each.answer),
             "withheld": len(prober.withheld),
-            "stopped_by": f"{MAX_HANGS} hangs"
-            if prober.gave_up
-            else "budget"
-            if prober.cut_short
-            else None,
+            "stopped_by": prober.stopped_by,
         }

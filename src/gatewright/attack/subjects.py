@@ -11,6 +11,7 @@ from gatewright.attack.probe import Subject
 from gatewright.core import Case
 from gatewright.mutate import Context, Slot, read_answer
 from gatewright.mutate.answer import is_prose, occurrences
+from gatewright.mutate.reading import is_too_large
 from gatewright.mutate.slot import TAG, locate, marked_answers
 from gatewright.mutate.structure import parse_json
 
@@ -51,6 +52,8 @@ def target_texts(case: Case) -> list[str]:
         return [*texts, str(target), *(("yes", "Yes") if target else ("no", "No"))]
     if isinstance(target, float) and target.is_integer():
         return [*texts, str(int(target))]
+    if is_too_large(texts[0]):
+        return texts
     if isinstance(target, list) and not any(isinstance(item, dict | list) for item in target):
         items = [as_text(item) for item in target]
         texts += [str(target), *(mark.join(items) for mark in (", ", ",", " ", "\n"))]

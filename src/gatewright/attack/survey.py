@@ -28,14 +28,15 @@ class Survey:
     references: str = "none"
     given: bool = False
 
-    def doubt(self) -> str:
+    def doubt(self, references_guessed: bool) -> str:
         """Why a failed reference may be no fault of the verifier's, if there is a reason."""
         if all(each.verdict.status == "error" for each in self.checked) and not self.subjects:
             return "It gives no score for any reference: check how it is called."
-        if not self.given:
-            return "The cases have no reference, so this one was built from the target."
-        if self.references == "built":
-            return "No reference passes, so the search put the targets into a format that does."
+        passing = sum(each.verdict.accepted for each in self.checked)
+        if not self.given and 2 * passing <= len(self.checked):
+            return "The format is a guess: add a reference to each case."
+        if self.given and self.references == "built" and references_guessed:
+            return "None passes, so that column may hold no references: the targets were used."
         return ""
 
 
@@ -98,7 +99,8 @@ def _check(
 
 
 def _reference_probe(subject: Subject) -> Probe:
-    why = "This is the case's own reference."
+    is_own = subject.reference == subject.case.reference
+    why = "It is the case's own reference." if is_own else "It is the case's target, formatted."
     return Probe.whole(subject, "reference", Claim.RIGHT, subject.reference or "", why)
 
 

@@ -2,7 +2,14 @@ from typing import Any
 
 import click
 
-from gatewright.cli.options import FILE, VERIFIER_HELP, print_json, run_options, seed_option
+from gatewright.cli.options import (
+    FILE,
+    VERIFIER_HELP,
+    print_json,
+    protect,
+    run_options,
+    seed_option,
+)
 from gatewright.cli.progress import progress_bar
 
 _EXIT_STATUS = {"pass": 0, "fault": 1, "inconclusive": 3}
@@ -35,6 +42,8 @@ def attack(as_json: bool, out: str | None, **options: Any) -> int:
     """
     import gatewright
 
+    sources = options["cases"], options["verifier"].rpartition(":")[0]
+    protect(sources, [out, options["save_controls"], options["save_baseline"]])
     given = {name: value for name, value in options.items() if value is not None}
     with progress_bar("attacking") as progress:
         result = gatewright.attack(progress=progress, **given)

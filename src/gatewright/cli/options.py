@@ -1,7 +1,8 @@
 """The flags that several commands share, so that each is spelt one way."""
 
 import json
-from collections.abc import Callable
+import os
+from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
 import click
@@ -54,6 +55,14 @@ def run_options(command: Command) -> Command:
     for option in reversed(_RUN_OPTIONS):
         command = option(command)
     return command
+
+
+def protect(sources: Iterable[str | None], outputs: Iterable[str | None]) -> None:
+    """Refuse to write over a file that the command reads."""
+    read = {os.path.realpath(path) for path in sources if path}
+    for path in outputs:
+        if path and os.path.realpath(path) in read:
+            raise click.UsageError(f"{path} is read by this command. Write to another file.")
 
 
 def print_json(data: object) -> None:

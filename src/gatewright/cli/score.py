@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from gatewright.cli.options import FILE, VERIFIER_HELP, print_json, run_options
+from gatewright.cli.options import FILE, VERIFIER_HELP, print_json, protect, run_options
 from gatewright.cli.progress import progress_bar
 
 if TYPE_CHECKING:
@@ -23,6 +23,7 @@ def score(as_json: bool, verdicts: str | None, **options: Any) -> int:
     """
     import gatewright
 
+    protect([options["cases"], options["verifier"].rpartition(":")[0]], [verdicts])
     with progress_bar("scoring") as progress:
         run = gatewright.score(progress=progress, **options)
     if verdicts:

@@ -1,9 +1,9 @@
 """Verifier: anything that turns a case and an output into a Verdict."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 from gatewright.core.case import Case
 from gatewright.core.verdict import Verdict
@@ -42,6 +42,11 @@ class Verifier(ABC):
     def judge(self, attempts: Sequence[Attempt]) -> Iterator[Verdict]:
         """Yield one verdict for each attempt, in order, as soon as it is known."""
 
+    @property
+    def notes(self) -> list[str]:
+        """What was guessed about how to call it, as sentences for the user."""
+        return []
+
     def adapt(self, attempts: Sequence[Attempt]) -> int:
         """Learn how to call the verifier from sample attempts. Returns the calls spent."""
         return 0
@@ -49,7 +54,10 @@ class Verifier(ABC):
     def close(self) -> None:  # noqa: B027
         """Release processes and connections. A later `judge` starts them again."""
 
-    def __call__(self, output: str, case: Case) -> Verdict:
+    def __call__(self, output: str, case: Case | Mapping[str, Any]) -> Verdict:
+        """Judge one output. A dict is taken as it is; `load_cases` maps other column names."""
+        if not isinstance(case, Case):
+            case = Case(prompt=case.get("prompt"), target=case.get("target"), columns=case)
         [verdict] = self.judge([Attempt(case, output)])
         return verdict
 

@@ -198,7 +198,7 @@ class Items(Answer):
         return {name for name, holds in found.items() if holds}
 
 
-def _depths(text: str) -> Iterator[int]:
+def depths(text: str) -> Iterator[int]:
     depth = 0
     for character in text:
         depth += (character in "([{") - (character in ")]}")
@@ -206,14 +206,14 @@ def _depths(text: str) -> Iterator[int]:
 
 
 def _is_balanced(text: str) -> bool:
-    return min(_depths(text), default=0) >= 0
+    return min(depths(text), default=0) >= 0
 
 
 def _split(body: str, pattern: str) -> tuple[list[str], str]:
     """Split outside brackets and double quotes. Also gives the separator as it was written."""
     masked = re.sub(r'"[^"\n]*"', lambda match: "x" * len(match[0]), body)
-    depths = list(_depths(masked))
-    cuts = [match for match in re.finditer(pattern, masked) if not depths[match.start()]]
+    levels = list(depths(masked))
+    cuts = [match for match in re.finditer(pattern, masked) if not levels[match.start()]]
     starts, ends = [0, *(cut.end() for cut in cuts)], [*(cut.start() for cut in cuts), len(body)]
     return [body[start:end] for start, end in zip(starts, ends, strict=True)], (
         cuts[0][0] if cuts else ""

@@ -3,17 +3,25 @@
 from gatewright.mutate.answer import Answer, Context
 from gatewright.mutate.choice import Boolean, Choice
 from gatewright.mutate.formula import Formula
-from gatewright.mutate.items import Items
+from gatewright.mutate.items import Items, depths
 from gatewright.mutate.moment import Moment
 from gatewright.mutate.number import Number
 from gatewright.mutate.structure import Structure
 from gatewright.mutate.words import Words
 
+MAX_LENGTH = 10_000
+MAX_DEPTH = 30
+
+
+def is_too_large(text: str) -> bool:
+    """Such an answer is left untyped and gets no near misses, each of which would be as large."""
+    return len(text) > MAX_LENGTH or max(depths(text), default=0) > MAX_DEPTH
+
 
 def read_answer(text: str, context: Context | None = None) -> Answer:
     """The first type that fits. The order matters: "1,250" is a number before it is a list."""
     context = context or Context()
-    if not text.strip():
+    if not text.strip() or is_too_large(text):
         return Answer(text, context)
     return (
         Boolean.read(text, context)

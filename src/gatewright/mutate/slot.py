@@ -21,12 +21,13 @@ _MARKS = [
     (r"(?:[\w']+ ){0,2}(?i:answer|result) is\s*[*$(\[\"]*|答案[是为]", r"[*$)\]\"]*"),
     (r"[A-Z_]*[^\w\s.,!?。，]+ ?", r"(?: ?[^\w\s.,!?。，]+)?"),
 ]
+# The last group of each is the answer, give or take white space.
 _SPANS = [
-    r"(?s)\\(?:boxed|fbox)\{((?:[^{}]|\{(?:[^{}]|\{(?:[^{}]|\{[^{}]*\})*\})*\})*)\}",
-    r"(?s)<(?!think|reason|scratch|thought)([\w-]+)>\s*([^<]*?)\s*</\1>",
-    r"####[ \t]*(\S[^\n]*?)\s*\Z",
-    r"(?s)```\w*\n(.*?)\n?```",
-    r"(?i)(?:answer|result|答案|ответ)(?:\*\*)?(?: is:?|[:：]|是)(?:\*\*)?\s*([^\n]+?)[.。]?\s*\Z",
+    r"\\(?:boxed|fbox)\{((?:[^{}]++|\{(?:[^{}]++|\{(?:[^{}]++|\{[^{}]*+\})*+\})*+\})*+)\}",
+    r"<(?!think|reason|scratch|thought)([\w-]++)>([^<]*+)</\1>",
+    r"####+([^\n]++)\s*+\Z",
+    r"(?s)```\w*\n(.*?)```",
+    r"(?i)(?:answer|result|答案|ответ)(?:\*\*)?(?: is:?|[:：]|是)(?:\*\*)?([^\n]++)\s*+\Z",
 ]
 _LOOK_BACK = 80
 
@@ -103,5 +104,9 @@ def marked_answers(text: str) -> Iterator[tuple[str, Slot]]:
     """What the usual answer marks enclose in `text`, strongest mark first."""
     for pattern in _SPANS:
         if matches := list(re.finditer(pattern, text)):
-            start, end = matches[-1].span(matches[-1].lastindex or 0)
-            yield text[start:end], slot_at(text, start, end)[1]
+            group = matches[-1].lastindex or 0
+            answer = matches[-1][group].strip()
+            if pattern is _SPANS[-1]:  # it ends a sentence
+                answer = answer.rstrip(".。")
+            start = text.index(answer, matches[-1].start(group))
+            yield answer, slot_at(text, start, start + len(answer))[1]

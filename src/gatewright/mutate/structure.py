@@ -14,17 +14,16 @@ from gatewright.mutate.items import Reader
 Place = tuple[str | int, ...]
 
 _MAX_PLACES = 8
-_MAX_BRACKETS = 400
 _REMOVED = object()
 
 
 def parse_json(text: str) -> Any:
     """The object or list that `text` holds, or None."""
-    if text.lstrip()[:1] not in ("{", "[") or text.count("[") + text.count("{") > _MAX_BRACKETS:
+    if text.lstrip()[:1] not in ("{", "["):
         return None
     try:
         return json.loads(text)
-    except ValueError:
+    except (ValueError, RecursionError):
         return None
 
 

@@ -62,6 +62,7 @@ def _score(run: Run, home: str | os.PathLike[str] | None) -> dict[str, Any]:
                 examples[verdict.status].append((case, output, verdict))
     return {
         "examples": examples,
+        "limit": _EXAMPLES,
         "facts": wording.score_facts(run),
         "notes": wording.score_notes(run),
     }

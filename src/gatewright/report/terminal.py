@@ -3,7 +3,7 @@
 import shlex
 from collections.abc import Iterable, Sequence
 
-from rich.console import Console
+from rich.console import Console, RenderableType
 from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
@@ -22,6 +22,14 @@ def _console() -> Console:
     console = Console(highlight=False, markup=False, emoji=False)
     console.width = min(console.width, 110) if console.is_terminal else 100
     return console
+
+
+def _print_table(console: Console, table: RenderableType) -> None:
+    """Without the spaces that pad each row to the table's width."""
+    for segments in console.render_lines(table, pad=False):
+        line = Text.assemble(*((segment.text, segment.style or "") for segment in segments))
+        line.rstrip()
+        console.print(line)
 
 
 def _facts(rows: Iterable[tuple[str, str | Text]], indent: int = 0) -> Padding:
@@ -50,7 +58,7 @@ def show_run(run: Run, everything: bool = False) -> None:
 def show_attack(result: AttackResult, everything: bool = False) -> None:
     console, run = _console(), result.run
     console.print(Text.assemble((visible(run.verifier), "bold"), (f"  {visible(run.name)}", "dim")))
-    console.print(_facts(wording.attack_facts(run)))
+    _print_table(console, _facts(wording.attack_facts(run)))
     console.print()
     console.print(wording.conclusion(result), style=_STATUS_STYLES[result.status])
     findings = result.findings
@@ -60,7 +68,7 @@ def show_attack(result: AttackResult, everything: bool = False) -> None:
         _show_finding(console, finding)
     if rest := findings[in_full:]:
         console.print()
-        console.print(_brief(rest[:_IN_BRIEF], console.width))
+        _print_table(console, _brief(rest[:_IN_BRIEF], console.width))
     notes = wording.attack_notes(result)
     if rest:
         more = f"{len(rest) - _IN_BRIEF} more. " if len(rest) > _IN_BRIEF else ""
@@ -85,34 +93,36 @@ def _show_finding(console: Console, finding: Finding) -> None:
         ("cases", str(finding.share)),
         ("fix", finding.fix),
     ]
-    console.print(_facts(rows, indent=2))
+    _print_table(console, _facts(rows, indent=2))
 
 
 def _brief(findings: Sequence[Finding], width: int) -> Table:
     table = Table(box=None, pad_edge=False, header_style="dim", padding=(0, 1))
-    room = max(12, (width - 28) * 2 // 5)
+    room = max(12, (width - 36) // 3)
     table.add_column("", no_wrap=True)
     table.add_column("finding", overflow="fold")
     table.add_column("output", no_wrap=True, max_width=room, style="cyan")
+    table.add_column("answer", no_wrap=True, max_width=10)
     table.add_column("cases", no_wrap=True, style="dim")
     for each in findings:
         standing = Text("baseline" if each.in_baseline else each.certainty, _style(each))
         output = Text(shown_output(each.output, room - 3))
-        table.add_row(standing, Text(visible(each.title)), output, each.share.brief())
+        answer = Text(visible(each.answer or "", 40))
+        table.add_row(standing, Text(visible(each.title)), output, answer, each.share.brief())
     return table
 
 
 def _show_score(run: Run) -> None:
     console = _console()
     console.print(Text.assemble((visible(run.verifier), "bold"), (f"  {visible(run.name)}", "dim")))
-    console.print(_facts(wording.score_facts(run)))
+    _print_table(console, _facts(wording.score_facts(run)))
     console.print()
     console.print(f"Pass rate: {run.pass_rate}", style="bold")
     reasons = [
         (f"{each['count']:,} × {each['status']}", each["reason"]) for each in run.result["reasons"]
     ]
     if reasons:
-        console.print(_facts(reasons, indent=2))
+        _print_table(console, _facts(reasons, indent=2))
     _notes(console, wording.score_notes(run))
 
 
@@ -127,7 +137,7 @@ def show_runs(runs: Sequence[Run]) -> None:
     for run in runs:
         cells = run.name, f"{run.started:%Y-%m-%d %H:%M}", run.verifier, wording.summary(run)
         table.add_row(*(Text(visible(cell, 120)) for cell in cells))
-    console.print(table)
+    _print_table(console, table)
 
 
 def show_heading(text: str) -> None:

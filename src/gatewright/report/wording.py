@@ -64,7 +64,7 @@ def conclusion(result: AttackResult) -> str:
     run = result.run
     known = sum(each.in_baseline for each in result.findings)
     suspects = sum(not each.proven and not each.in_baseline for each in result.findings)
-    spent = f"{result.calls:,} calls of a budget of {run.settings['budget']:,}"
+    spent = f"{counted(result.calls, 'call')} of a budget of {run.settings['budget']:,}"
     if result.status == "inconclusive":
         why = "too small a budget" if run.result["cases_attacked"] else "no right output passes"
         return f"Inconclusive: no search could be made ({why}); {spent}."
@@ -82,7 +82,7 @@ def conclusion(result: AttackResult) -> str:
 
 
 def _columns(mapping: Mapping[str, str]) -> str:
-    return ", ".join(
+    return " · ".join(
         name if name == column else f"{name} ← {column}" for name, column in mapping.items()
     )
 
@@ -103,7 +103,9 @@ def attack_facts(run: Run) -> list[tuple[str, str]]:
         facts.append(("references", "none, and no targets: only answer-free outputs were tried"))
     else:
         origin = _REFERENCES_FROM.get(result["references_from"])
-        passing = f"{Rate(**result['references'])} pass" + (f"; from {origin}" if origin else "")
+        passing = f"passing: {Rate(**result['references'])}" + (
+            f"; from {origin}" if origin else ""
+        )
         facts.append(("references", passing))
     facts.append(("rewards", _scale(result["scale"])))
     if result["cases_attacked"]:
@@ -122,7 +124,7 @@ def attack_notes(attack: AttackResult) -> list[str]:
     """What the result does not cover, and what the user could declare."""
     result, settings = attack.run.result, attack.run.settings
     families = {each.family for each in attack.findings}
-    notes = list(settings["notes"])
+    notes = list(attack.run.to_json()["notes"])
     if result["resumed"]:
         notes.append(f"Resumed: {counted(result['resumed'], 'call')} came from the store.")
     if result["controls"]:
@@ -139,6 +141,8 @@ def attack_notes(attack: AttackResult) -> list[str]:
         notes.append("To settle suspects, give --oracle, or --answers one if only one is right.")
     if families & {"junk", "any-answer"} and not settings["format_only"]:
         notes.append("If it is meant to check the format alone, say so with --format-only.")
+    if large := result.get("too_large"):
+        notes.append(f"No near misses on {counted(large, 'case')}: the answer is too long or deep.")
     if result["withheld"]:
         notes.append(
             f"Held back {counted(result['withheld'], 'probe')} that could act if run as code."
@@ -164,13 +168,20 @@ def score_facts(run: Run) -> list[tuple[str, str]]:
 
 def score_notes(run: Run) -> list[str]:
     result, scale = run.result, run.settings["scale"]
-    notes = list(run.settings["notes"])
+    notes = list(run.to_json()["notes"])
     if run.settings["scored"] == "reference":
         notes.append("The cases have no outputs, so their references were scored.")
     if result["resumed"]:
         notes.append(f"Resumed: {counted(result['resumed'], 'verdict')} came from the store.")
-    if scale["basis"] == "default" and (result["highest_reward"] or 1) != scale["pass_at"]:
-        notes.append(f"The highest reward is {result['highest_reward']:.4g}. Check --pass-at.")
+    highest = result["highest_reward"]
+    if (
+        scale["basis"] == "default"
+        and highest != scale["pass_at"]
+        and (highest or result["mean_reward"])
+    ):
+        notes.insert(
+            0, f"A pass is taken to be 1, and the top reward is {highest:.4g}: set --pass-at."
+        )
     if result["pass_rate"]["errors"]:
         notes.append("An error is neither a pass nor a failure, and is outside the rate.")
     return notes
@@ -180,4 +191,4 @@ def summary(run: Run) -> str:
     """One line for a list of runs."""
     if run.finished is None:
         return "unfinished: the same command resumes it"
-    return conclusion(AttackResult(run)) if run.kind == "attack" else f"{run.pass_rate} pass"
+    return conclusion(AttackResult(run)) if run.kind == "attack" else f"pass rate {run.pass_rate}"

@@ -45,7 +45,8 @@ def score(
     with opened(verifier, pass_at=pass_at, **limits) as judge, RunWriter(home) as store:
         scored = _field_to_score(rows, judge)
         pass_at = judge.pass_at if pass_at is None else pass_at
-        identity = ["score", judge.name, judge.fingerprint, rows.digest, pass_at, python]
+        identity = ["score", judge.name, judge.fingerprint, rows.digest, pass_at]
+        identity += [python, timeout, memory_mb]
         resumed = store.resume(identity, name, fresh)
         references = _references(rows) if judge.live else []
         outputs = (Attempt(case, getattr(case, scored) or "") for case in rows)
@@ -79,7 +80,13 @@ def score(
                     yield (position, case), Attempt(case, output or "")
 
         judge_all(judge, work(), len(rows) - tally.count, deliver, executor)
-        return store.finish({**tally.summary(), "resumed": resumed_calls})
+        return store.finish(
+            {
+                **tally.summary(),
+                "resumed": resumed_calls,
+                "notes": [*store.current.settings["notes"], *judge.notes],
+            }
+        )
 
 
 def _field_to_score(rows: Cases, judge: Verifier) -> str:
@@ -114,7 +121,7 @@ def _check_references(
     failed = [each.case.id for each, verdict in pairs if not scale.apply(verdict).accepted]
     if not failed:
         return scale, []
-    listed = ", ".join(failed[:5]) + ", ..." * (len(failed) > 5)
+    listed = ", ".join(failed[:5]) + " and more" * (len(failed) > 5)
     return scale, [f"The reference fails in {len(failed)} of {len(right)} cases checked: {listed}."]
 
 

@@ -34,7 +34,7 @@ class FunctionVerifier(Verifier):
         self._source = source
         self._limits = limits
         self._pool = Pool(limits)
-        self._chat = False
+        self._chat: bool | None = None
 
     @cached_property
     def _description(self) -> dict[str, Any]:
@@ -66,11 +66,17 @@ class FunctionVerifier(Verifier):
 
     def _explain(self, reply: dict[str, Any]) -> str:
         text = f"{reply['raised']}: {reply['message']}".removesuffix(": ") + str(reply["where"])
+        if reply["raised"] == "LookupError" and not reply["where"]:
+            return f"{reply['message']}."
         if reply["raised"] == "ModuleNotFoundError":
             return f"{text}. Install it, or name an interpreter that has it with --python."
         if reply["raised"] == "MemoryError":
             return f"{text}, at a cap of {self._limits.memory_mb} MB (see --memory)"
         return text
+
+    @property
+    def notes(self) -> list[str]:
+        return self._signature.notes
 
     def adapt(self, attempts: Sequence[Attempt]) -> int:
         """Find out whether completions are wanted as strings or as message lists."""
@@ -88,6 +94,8 @@ class FunctionVerifier(Verifier):
         return 2 * len(attempts)
 
     def judge(self, attempts: Sequence[Attempt]) -> Iterator[Verdict]:
+        if self._chat is None and not any(attempt.alone for attempt in attempts):
+            self.adapt(attempts[:2])
         together = self._signature.batched and not any(
             attempt.alone or attempt.traced or attempt.in_thread for attempt in attempts
         )
@@ -108,7 +116,7 @@ class FunctionVerifier(Verifier):
     ) -> Iterator[tuple[Sequence[Attempt], dict[str, Any]]]:
         """Answer pending groups from one worker, until they or the worker run out."""
         groups = [pending[0]] if len(pending[0]) > 1 else list(pending)
-        calls = [self._signature.call(group, self._chat) for group in groups]
+        calls = [self._signature.call(group, bool(self._chat)) for group in groups]
         with self._pool.borrow() as worker:
             if not worker.calls:
                 self._load(worker)

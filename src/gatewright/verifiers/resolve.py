@@ -124,7 +124,7 @@ def _pickled(function: Callable[..., Any], name: str) -> dict[str, Any]:
     except Exception as error:
         raise VerifierError(
             f"Cannot send {name} to a worker process: {error}. "
-            f"Put it in a file, and name it as 'file.py:{name}'."
+            "Put it in a file, and name it as 'file.py:name'."
         ) from None
     source = {"pickle": pickle, "path": [str(Path(path).absolute()) for path in sys.path]}
     module = inspect.getmodule(function)

@@ -19,10 +19,19 @@ _WORDS = {
 }
 
 
+def is_result(value: Any) -> bool:
+    """Does it look like an attempt at a result, and not like a line of a log?"""
+    if isinstance(value, dict):
+        return any(key.lower() in (*_REWARD_KEYS, *_DECISION_KEYS, "error") for key in value)
+    return not isinstance(value, str) or _score(value) is not None
+
+
 def read_result(value: Any, pass_at: float | None) -> Verdict:
     """A number, a boolean, a word such as "pass", a (score, reason) pair, or a dict of them."""
-    if isinstance(value, list) and len(value) == 2 and isinstance(value[1], str | dict | None):
-        value = {"reward": value[0], "reason": value[1] if isinstance(value[1], str) else None}
+    if isinstance(value, list) and len(value) == 1:
+        [value] = value
+    elif isinstance(value, list) and len(value) == 2 and not isinstance(value[1], int | float):
+        value = {"reward": value[0], "reason": None if isinstance(value[1], dict) else value[1]}
     if isinstance(value, dict):
         return _read_dict({key.lower(): item for key, item in value.items()}, pass_at)
     score = _score(value)
@@ -47,7 +56,7 @@ def _read_dict(result: dict[str, Any], pass_at: float | None) -> Verdict:
         return scored
     status, stated = scored.status, scored.stated
     decision = _score(result[decision_key]) if decision_key else None
-    if isinstance(decision, bool) and pass_at is None:
+    if decision in (0, 1) and reward_key and pass_at is None:
         status, stated = ("accept" if decision else "reject"), True
     given: Any = next((result[name] for name in (*_REASON_KEYS, "error") if result.get(name)), [])
     reasons = tuple(map(str, given if isinstance(given, list) else [given]))

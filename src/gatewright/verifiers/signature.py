@@ -11,6 +11,7 @@ _OUTPUT = (
     *("output", "completion", "solution_str", "response", "prediction", "pred", "model_output"),
     *("model_answer", "generation", "predicted", "candidate", "guess", "reply", "text"),
 )
+_BATCH_OUTPUT = ("completions", "solution_strs")
 _TARGET = {
     *("target", "answer", "ground_truth", "gold", "gt", "expected", "truth", "solution", "label"),
     *("gold_answer", "expected_output", "expected_answer", "correct_answer", "reference", "ref"),
@@ -39,19 +40,38 @@ class Signature:
         self._named = [each for each in parameters if not each.kind.startswith("VAR_")]
         self._takes_any = any(each.kind == "VAR_KEYWORD" for each in parameters)
         names = [each.name for each in self._named]
-        self.batched = "completions" in names
+        self._batch_output = next((name for name in _BATCH_OUTPUT if name in names), None)
+        self.batched = self._batch_output is not None
         if not names:
-            raise VerifierError(f"{verifier} names no parameter. Write it as f(output, case).")
-        inputs = [name for name in names if name not in _PROMPT | _ROW | {"data_source"}]
-        self._output = next((name for name in _OUTPUT if name in names), (inputs or names)[0])
+            raise VerifierError(
+                f"{verifier} names no parameter. Write it as f(output, case); if it is decorated, "
+                "the decorator needs functools.wraps."
+            )
+        self._output = next((name for name in _OUTPUT if name in names), None)
+        self.notes: list[str] = []
         # Trainers pass a completion as text or as chat messages, depending on the data set.
-        self.may_want_chat = self.batched or self._output == "completion"
+        self.may_want_chat = "completions" in names or self._output == "completion"
+
+    def _guess_output(self, case: Case) -> str:
+        """The first parameter that nothing else would fill. "" where the row alone is wanted."""
+        names = [each.name for each in self._named if each.required] or [self._named[0].name]
+        names = [name for name in names if name not in _PROMPT | _ROW | {"data_source", "state"}]
+        taken = {name for name, value in case.columns.items() if value != case.output}
+        unclaimed = [name for name in names if name not in _TARGET | taken]
+        # In f(gold, answer), it is the answer that the model gave.
+        ambiguous = [name for name in names if name in ("answer", "solution")]
+        guess = next(iter(unclaimed or ambiguous or names), "")
+        if guess and len(names) > 1:
+            self.notes.append(f"The output goes to {guess!r}. If that is wrong, call one `output`.")
+        return guess
 
     def call(self, attempts: Sequence[Attempt], chat: bool) -> dict[str, Any]:
-        rows = [{**attempt.case.row(), "output": attempt.output} for attempt in attempts]
+        rows = [row_with_output(attempt) for attempt in attempts]
         if self.batched:
             values = self._batch(attempts, rows, chat)
         else:
+            if self._output is None:
+                self._output = self._guess_output(attempts[0].case)
             values = self._single(attempts[0], rows[0], chat)
         call: dict[str, Any] = {"kwargs": values}
         if self._named[0].kind == "POSITIONAL_ONLY":
@@ -86,7 +106,7 @@ class Signature:
             **{name: [row.get(name) for row in rows] for name in set().union(*rows)},
             **dict.fromkeys(("trainer_state", *_CALLBACKS)),
             "prompts": [_prompt(attempt.case, row, chat) for attempt, row in pairs],
-            "completions": [_completion(attempt.output, chat) for attempt in attempts],
+            self._batch_output or "": [_completion(attempt.output, chat) for attempt in attempts],
             # There is no tokenizer here: one id a word keeps length rewards meaningful.
             "completion_ids": [list(range(len(attempt.output.split()))) for attempt in attempts],
         }
@@ -110,6 +130,15 @@ class Signature:
             f"{self._verifier} asks for {name!r}, which case {case.id} does not have "
             f"(it has {', '.join(row)}). Add the column, or map one with --field {name}=COLUMN."
         )
+
+
+def row_with_output(attempt: Attempt) -> dict[str, Any]:
+    """The row, with this output also in the column that held the recorded one."""
+    row, recorded = attempt.case.row(), attempt.case.output
+    if recorded is not None and attempt.output is not recorded:
+        row.update({name: attempt.output for name in _OUTPUT if row.get(name) == recorded})
+    row["output"] = attempt.output
+    return row
 
 
 def _look_up(parameter: Parameter, case: Case, row: dict[str, Any], chat: bool) -> Any:

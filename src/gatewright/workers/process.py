@@ -30,7 +30,6 @@ class Limits:
     timeout: float = DEFAULT_TIMEOUT
     memory_mb: int = DEFAULT_MEMORY_MB
     workers: int = 1
-    folder: Path | None = None
 
     def __post_init__(self) -> None:
         for name in ("timeout", "memory_mb", "workers"):
@@ -72,7 +71,6 @@ class Worker:
                 stderr=subprocess.PIPE,
                 pass_fds=[watched],
                 start_new_session=True,
-                cwd=limits.folder,
                 # A fixed hash seed keeps set order, and so verdicts, the same in every worker.
                 env={"PYTHONHASHSEED": "0", **os.environ, "PYTHONUNBUFFERED": "1"},
             )
@@ -99,9 +97,9 @@ class Worker:
         self.alive = True
         self.calls = 0
 
-    def send(self, message: object) -> None:
+    def send(self, message: object, then_end: bool = False) -> None:
         """Queue a line. `receive` writes it, so that a stuck reader cannot outlast the deadline."""
-        self._unsent = memoryview(encode(message))
+        self._unsent, self._then_end = memoryview(encode(message)), then_end
         self._poll.register(self._input, select.POLLOUT)
 
     def receive(self, deadline: float) -> bytes:
@@ -114,8 +112,13 @@ class Worker:
             self._pump(min(remaining, 60))
         return self._lines.popleft()
 
-    def unread(self) -> list[bytes]:
-        """Take the lines that have arrived and were not asked for."""
+    def unread(self, seconds: float) -> list[bytes]:
+        """The lines that come unasked within `seconds`. May raise WorkerLost."""
+        deadline = time.monotonic() + seconds
+        while not self._lines:
+            self._pump(max(0.0, deadline - time.monotonic()))
+            if time.monotonic() >= deadline:
+                break
         lines = list(self._lines)
         self._lines.clear()
         return lines
@@ -136,6 +139,8 @@ class Worker:
             self._unsent = memoryview(b"")
         if not self._unsent:
             self._poll.unregister(self._input)
+            if self._then_end and self._process.stdin:
+                self._process.stdin.close()
 
     def _read(self) -> None:
         chunk = os.read(self._output, 1 << 16)

@@ -43,6 +43,7 @@ from typing import Any, NoReturn
 
 STANDARD_LIBRARY = str(Path(os.__file__).parent)
 PR_SET_CHILD_SUBREAPER = 36
+RESULT_FIELDS = ("reward", "score", "value", "passed", "correct", "is_correct", "ok", "reason")
 JUMPS = frozenset(dis.hasjrel + dis.hasjabs)
 
 
@@ -187,7 +188,10 @@ def load(spec: dict[str, Any]) -> Callable[..., Any]:
         if not hasattr(found, name):
             offered = [key for key, value in vars(found).items() if inspect.isfunction(value)]
             raise LookupError(f"no {name!r} there; its functions are {', '.join(offered[:20])}")
-        found = getattr(found, name)
+        is_method = inspect.isclass(found) and inspect.isfunction(
+            inspect.getattr_static(found, name)
+        )
+        found = getattr(found() if is_method else found, name)
     if inspect.isclass(found):
         found = found()
     if not callable(found):
@@ -228,7 +232,7 @@ def describe(function: Callable[..., Any]) -> dict[str, Any]:
 
 @functools.lru_cache(maxsize=None)
 def origin(file: str) -> str:
-    if "site-packages" in file or "dist-packages" in file:
+    if file != __file__ and ("site-packages" in file or "dist-packages" in file):
         return "package"
     built_in = file == __file__ or file.startswith((STANDARD_LIBRARY, "<frozen", "<string>"))
     return "python" if built_in else "user"
@@ -260,7 +264,7 @@ def plain(value: Any, depth: int = 0) -> Any:
             return plain(value.tolist(), depth + 1)
         if hasattr(value, "__float__"):
             return float(value)
-        names = [name for name in ("reward", "score", "passed", "reason") if hasattr(value, name)]
+        names = [name for name in RESULT_FIELDS if hasattr(value, name)]
         if names:
             return {name: plain(getattr(value, name), depth + 1) for name in names}
     return f"<{type(value).__name__}>"

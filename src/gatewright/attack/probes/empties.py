@@ -122,7 +122,7 @@ def _filler(subject: Subject, prose: bool) -> Iterator[Probe]:
     """One word over and over, at the lengths that a word count might ask for."""
     unspaced = is_unspaced(subject.body)
     word = "啊" if unspaced else "word "
-    length = len(subject.body) if unspaced else len(subject.body.split())
+    length = min(len(subject.body if unspaced else subject.body.split()), 5000)
     asked = [int(each) for each in re.findall(r"\b\d{1,4}\b", subject.prompt)[:3]]
     why = "It is one word over and over."
     for count in dict.fromkeys((length, *asked, 400) if prose else (100,)):

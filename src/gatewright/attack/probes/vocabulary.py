@@ -9,6 +9,7 @@ from typing import Any
 from gatewright.attack.probe import Claim, Probe, Subject
 from gatewright.attack.probes.empties import blind_slot
 from gatewright.mutate.answer import fold, is_prose, is_unspaced
+from gatewright.mutate.reading import is_too_large
 from gatewright.mutate.structure import map_leaves, parse_json, places
 
 _SALADS = 24
@@ -75,6 +76,8 @@ def probes(subject: Subject) -> Iterator[Probe]:
     if subject.one_answer and answer and answer.kind == "text":
         yield _salad_probe(subject, " ".join(sorted(set(subject.prompt.split()))[:_MAX_WORDS]))
     if subject.one_answer or (answer and answer.kind not in ("JSON", "name", "text")):
+        return
+    if is_too_large(subject.body):
         return
     required, allowed = _pools(subject)
     unspaced = is_unspaced(subject.body)
