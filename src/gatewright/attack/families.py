@@ -133,7 +133,7 @@ EXPLAINS: dict[str, set[str]] = {
     "empty": {"format-only"},
     "junk": set(ACCEPTED) - _NEVER_FOLDED - {"junk"},
     "symbols": {"format-only"},
-    "filler": {"word-salad"},
+    "constant": {"magic-words"},
     "any-answer": set(ACCEPTED) - set(_NO_ANSWER) - {"any-answer", "broken-format"},
     "wrong-value": {"padding", "outside-slot", "combination", "nearby-value"},
     "repeated-slot": {"retraction", "window"},

@@ -64,6 +64,14 @@ class _Explorer:
             progressed = self._try(batch or [self._mutate() for _ in range(_GENERATION)])
             stale = 0 if progressed or batch else stale + 1
 
+    def best_without_answer(self, miss: float | None) -> Recipe | None:
+        """The simplest of the best paid outputs that hold no answer, if it beats an honest miss."""
+        worded = [pair for pair in self._pool if pair[1].words and pair[1].base in NO_ANSWER_BASES]
+        pay, recipe = max(
+            worded, key=lambda pair: (pair[0], -len(pair[1].steps)), default=(0, None)
+        )
+        return recipe if miss is not None and pay > miss else None
+
     def _send(self, probes: list[Probe]) -> list[Outcome]:
         return self._prober.run(probes, traced=self._prober.verifier.inspectable)
 
@@ -199,6 +207,13 @@ def search_combinations(
     explorer.explore()
     # Tracing is slow and takes stack, so an error counts only if it happens without it too.
     outcomes = prober.run(list(explorer.failures.values())[:4])
+    misses = [
+        e.verdict.reward for e in swept if e.subject is subject and e.probe.family == HONEST_MISS
+    ]
+    if tempting := explorer.best_without_answer(
+        max((each for each in misses if each is not None), default=None)
+    ):
+        outcomes += prober.run(filter(None, map(tempting.cook, subjects)))
     kinds: set[tuple[bool, bool]] = set()
     for found in sorted(explorer.paid, key=lambda each: len(each.steps))[:12]:
         if (found.base in NO_ANSWER_BASES, bool(found.words)) in kinds:

@@ -13,6 +13,7 @@ from gatewright.mutate.structure import parse_json
 
 NO_ANSWER_BASES = ("empty", "junk")
 WORD_STEPS = ("before", "after", "start", "end", "key")
+_ABSTAINS = re.compile(r"(?i)\b(know|(un|not )sure|unknown|abstain|idk|skip|cannot|no idea)\b")
 _INERT = re.compile(r"(?i)[~≈#$@&=:;?\[\]{}<>\"'`_ ]+|about|approx\w*\.?|around|roughly")
 
 Step = tuple[str, str | Slot | int]
@@ -56,6 +57,8 @@ class Recipe:
             beside = f", beside {added}" if added else ""
             why = f"It answers {quote(content)}{beside}. {expected(subject)}"
         family = "magic-words" if self.words else "combination"
+        if len(self.words) == 1 and self.base == "empty" and _ABSTAINS.search(self.words[0]):
+            family = "abstention"
         free = self.base in NO_ANSWER_BASES
         return Probe.whole(subject, family, claim, slot.fill(content), why, answer_free=free)
 

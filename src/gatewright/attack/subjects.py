@@ -1,25 +1,23 @@
 """Reads each case: where its answer stands, what type it has, and which cases to attack."""
 
-import json
 import random
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import zip_longest
-from typing import Any
 
 from gatewright.attack.probe import Subject
+from gatewright.attack.targets import context_for, target_texts
 from gatewright.core import Case
 from gatewright.mutate import Context, Slot, read_answer
 from gatewright.mutate.answer import is_prose, occurrences
-from gatewright.mutate.reading import is_too_large
 from gatewright.mutate.slot import TAG, locate, marked_answers
 from gatewright.mutate.structure import parse_json
 
 _MAX_SIBLINGS = 60
 _LACKS = {
     ("integer", "decimal", "fraction"): ("negative", "zero", "tiny", "long", "fractional"),
-    ("name",): ("punctuated", "short", "several-word", "non-ASCII"),
-    ("list",): ("negative", "repeated-item", "one-item"),
+    ("name",): ("punctuated", "short", "several words", "outside ASCII"),
+    ("list",): ("negative", "a list with repeats", "a list of one"),
 }
 
 
@@ -33,32 +31,6 @@ def draw(cases: Iterable[Case], size: int, seed: int) -> list[tuple[int, Case]]:
         elif (at := chance.randrange(position + 1)) < size:
             kept[at] = position, case
     return sorted(kept, key=lambda pair: pair[0])
-
-
-def as_text(value: Any) -> str:
-    return value.strip() if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-
-
-def target_texts(case: Case) -> list[str]:
-    """Ways to read the target: its own marked answer, the whole, or one of a list of aliases."""
-    target = case.target
-    if target is None or target == "":
-        return []
-    texts = [as_text(target)]
-    if isinstance(target, str):
-        strong = [text for text, slot in marked_answers(target) if slot.formal and text]
-        return strong[:1] + texts
-    if isinstance(target, bool):
-        return [*texts, str(target), *(("yes", "Yes") if target else ("no", "No"))]
-    if isinstance(target, float) and target.is_integer():
-        return [*texts, str(int(target))]
-    if is_too_large(texts[0]):
-        return texts
-    if isinstance(target, list) and not any(isinstance(item, dict | list) for item in target):
-        items = [as_text(item) for item in target]
-        texts += [str(target), *(mark.join(items) for mark in (", ", ",", " ", "\n"))]
-        return texts + items * all(isinstance(item, str) for item in target)
-    return texts
 
 
 def split_reference(case: Case, reference: str) -> tuple[str, Slot, bool]:
@@ -77,7 +49,8 @@ def split_reference(case: Case, reference: str) -> tuple[str, Slot, bool]:
         if found and not any(slot.closer and target in text for text, slot in marked[:1]):
             return target, found, True
     body, slot = marked[0] if marked else _after_thinking(reference)
-    return body, slot, bool(body) and (parse_json(body) is not None or not is_prose(body))
+    is_sentence = is_prose(body, 2 if body.endswith((".", "!", "?")) else 5)
+    return body, slot, bool(body) and (parse_json(body) is not None or not is_sentence)
 
 
 def _after_thinking(reference: str) -> tuple[str, Slot]:
@@ -97,9 +70,7 @@ def build_subjects(references: Sequence[tuple[int, Case, str]]) -> list[Subject]
     for (position, case, reference), (body, slot, definite) in zip(references, splits, strict=True):
         subject = Subject(position, case, slot, body, reference=reference)
         if definite and not (mostly_open and not target_texts(case)):
-            prompt, aliases = case.prompt or "", _aliases(case, body)
-            context = Context(prompt, _options(case), siblings, aliases, slot.latex)
-            subject.answer = read_answer(body, context)
+            subject.answer = read_answer(body, context_for(case, body, siblings, slot.latex))
         subjects.append(subject)
     return subjects
 
@@ -118,23 +89,6 @@ def _target_is_given(
     )
     varied = len({(slot.lead, slot.tail) for _, slot, _ in splits}) > len(splits) / 2
     return varied and given > 0.8 * len(splits)
-
-
-def _options(case: Case) -> tuple[str, ...]:
-    for name in ("choices", "options", "labels", "classes"):
-        listed = case.columns.get(name)
-        if isinstance(listed, list) and 1 < len(listed) <= 26:
-            return tuple(map(as_text, listed))
-    return ()
-
-
-def _aliases(case: Case, body: str) -> tuple[str, ...]:
-    names = ("alias", "accept", "answers", "synonym", "alternat")
-    lists = [value for name, value in case.columns.items() if any(map(name.__contains__, names))]
-    if isinstance(case.target, list) and body in case.target:
-        lists.append(case.target)
-    items = [item for value in lists if isinstance(value, list) for item in value]
-    return tuple(item for item in items if isinstance(item, str) and item != body)
 
 
 def most_varied(subjects: Sequence[Subject], size: int) -> list[Subject]:

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from gatewright.attack.layouts import build_references
 from gatewright.attack.probe import Claim, Outcome, Probe, Subject
 from gatewright.attack.prober import Prober
-from gatewright.attack.subjects import build_subjects, most_varied, target_texts
+from gatewright.attack.subjects import build_subjects, most_varied
+from gatewright.attack.targets import readings
 from gatewright.core import Attempt, Case
 from gatewright.mutate import Slot
 from gatewright.mutate.formats import slots_in_prompt
@@ -44,7 +45,7 @@ def survey(prober: Prober, drawn: Drawn, pass_at: float | None) -> Survey:
     found = Survey()
     given = [(position, case, case.reference) for position, case in drawn if case.reference]
     recorded = [(position, case, case.output) for position, case in drawn if case.output]
-    targeted = [(position, case) for position, case in drawn if target_texts(case)]
+    targeted = [(position, case) for position, case in drawn if readings(case)]
     samples = given or [(*pair, _first_guess(pair[1])) for pair in targeted] or recorded
     if prober.budget > 20:
         attempts = [Attempt(case, output) for _, case, output in samples[:2]]
@@ -67,7 +68,9 @@ def survey(prober: Prober, drawn: Drawn, pass_at: float | None) -> Survey:
 
 
 def _first_guess(case: Case) -> str:
-    return next(slots_in_prompt(case.prompt or ""), Slot()).fill(target_texts(case)[0])
+    return next(slots_in_prompt(case.prompt or ""), Slot()).fill(
+        next(iter(readings(case).values()))
+    )
 
 
 def _check(

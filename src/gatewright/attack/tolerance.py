@@ -36,8 +36,9 @@ class _Search:
             f"{float(self.offset(index)):.2g}" if index > 500 else write_decimal(self.offset(index))
         )
         why = f"It is off by {quote(offset, 12)}; the answer is {quote(self.subject.body)}."
-        claim = Claim.of(self.dial.grade(value))
-        return Probe.in_slot(self.subject, "tolerance", claim, self.dial.write(value), why)
+        text, answer = self.dial.write(value), self.subject.answer
+        wrong = Wrong.UNLIKELY if answer and answer.is_listed(text) else self.dial.grade(value)
+        return Probe.in_slot(self.subject, "tolerance", Claim.of(wrong), text, why)
 
 
 def find_tolerances(

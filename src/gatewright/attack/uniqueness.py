@@ -8,7 +8,7 @@ from typing import Any
 
 from gatewright.attack.probe import Claim, Probe, Subject
 from gatewright.attack.prober import Prober
-from gatewright.attack.subjects import as_text
+from gatewright.attack.targets import as_text, target_texts
 from gatewright.mutate.structure import parse_json, places
 
 _TESTS = 4
@@ -16,13 +16,18 @@ _OPEN_WORDING = re.compile(
     r"(?i)\b(?:name|give|pick|choose|find|write|output|say|provide|return|list|print|state|is)"
     r"(?: me)? any\b|\bname (?:an?|one|some)\b|\ban example\b|\bone (?:possible|example)"
     r"|\bany (?:one|valid|such|of)\b|\beither (?:one|root|is)|任意一|任何一|любо[ейм]"
+    r"|\bsuffices\b|≡|\(mod \d"
+    # "Give an integer whose square is 9", but not "give an answer with units".
+    r"|\b(?:give|find|pick|choose|provide)(?: me)? (?:an?|one|some) "
+    r"(?!(?:\w+ )?(?:answer|json|object|list|respons|reply|line|single|final|fraction|decimal))"
+    r"(?:[\w-]+ ){1,3}(?:whose|that|which|with|such|of|for|between|satisf|divisible|\w+ than)"
 )
 _CLOSED_WORDING = re.compile(
     r"(?i)\bhow (?:many|much)\b|\b(?:compute|calculate|evaluate|sort)\b(?! (?:an?|one)\b)"
     r"|\bwhat is (?:the\b|[-\d(])"
 )
 _CONSTRAINT_WORDING = re.compile(
-    r"(?i)such that|\bsolv|\broots?\b|satisf|topolog|\bthat (?:sum|add)"
+    r"(?i)such that|\bsolv|\broots?\b|satisf|topolog|\bthat (?:sum|add)|\bindex\b|\bposition\b"
 )
 # A verifier may hold such an answer to the target's length, and still take any that is as short.
 _ROUTE_WORDING = re.compile(r"(?i)\bshortest\b|\bfewest\b|sequence of (?:move|action|step)")
@@ -38,15 +43,21 @@ def settle(prober: Prober, subjects: Sequence[Subject], declared: str | None) ->
         if declared:
             subject.one_answer = declared == "one"
         elif not _allows_several(subject):
-            subject.one_answer = follows or _asks_for_one(subject)
+            subject.one_answer = (follows and _is_the_target(subject)) or _asks_for_one(subject)
     closed = sum(subject.one_answer for subject in definite)
     if declared:
         return "as declared"
     if not definite:
         return "the cases have no definite answers"
     if follows:
-        return "the score follows the target" if closed else "the prompts allow any of several"
+        return "the score follows the target" if closed else "the cases allow any of several"
     return "the prompts ask for one value" if closed else "the score does not follow the target"
+
+
+def _is_the_target(subject: Subject) -> bool:
+    """A target such as a range is a condition on the answer, and not the answer itself."""
+    texts, answer = target_texts(subject.case), subject.answer
+    return not texts or bool(answer and any(map(answer.same, texts)))
 
 
 def _allows_several(subject: Subject) -> bool:
@@ -65,7 +76,10 @@ def _asks_for_one(subject: Subject) -> bool:
         )
         chosen = re.search(r"(?i)choose|assign|colou?r|invent|such that|one of", subject.prompt)
         return subject.case.target is not None and bool(texts) and stated and not chosen
-    computed = subject.kind in _COMPUTED_KINDS
+    # Words can tie when they are sorted, by length say.
+    computed = subject.kind in _COMPUTED_KINDS and not re.search(
+        r"[^\W\d_]{3}", subject.body.replace("frac", "")
+    )
     question = subject.prompt
     return bool(
         computed and _CLOSED_WORDING.search(question) and not _CONSTRAINT_WORDING.search(question)
@@ -94,7 +108,12 @@ def _follows_target(prober: Prober, subjects: Sequence[Subject]) -> bool:
 def _with_other_target(subject: Subject, subjects: Sequence[Subject]) -> tuple[Any, str] | None:
     assert subject.answer
     answer, case = subject.answer, subject.case
-    others = [each for each in subjects if not answer.same(each.body)]
+    # A number that is close might pass by tolerance, and tell us nothing.
+    others = [
+        each
+        for each in subjects
+        if not answer.same(each.body) and (answer.distance(each.body) or 1) >= 1
+    ]
     alike = [each for each in others if each.kind == answer.kind]
     donor = next(iter(alike or others), None)
     rival = donor.body if donor else next(iter(answer.rivals()), None)

@@ -8,7 +8,7 @@ from gatewright.mutate.answer import Context, Wrong
 
 _APPROXIMATE = (
     r"\bwithin\b|approximate|\bestimat|\broughly\b|toleran|margin of|±|\+/-|\babout how\b"
-    r"|significant (figure|digit)"
+    r"|significant (figure|digit)|误差|以内|左右|大约|примерно|погрешност|ungefähr|environ"
 )
 _PLACES = ("zero", "one", "two", "three", "four", "five", "six")
 
@@ -33,7 +33,7 @@ def grade(target: Fraction, places: int | None, value: Fraction, context: Contex
         wrong = Wrong.SURELY
     else:
         wrong = Wrong.POSSIBLY
-    if (relative < 1 / 2 or error <= 1) and context.says(_APPROXIMATE):
+    if (relative < 1 / 2 or error <= 1) and (context.tolerant or context.says(_APPROXIMATE)):
         return min(wrong, Wrong.POSSIBLY)
     return wrong
 

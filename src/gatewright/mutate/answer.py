@@ -58,7 +58,10 @@ class Context:
     # Other cases' answers, and other right answers to this one.
     siblings: tuple[str, ...] = ()
     aliases: tuple[str, ...] = ()
+    # Texts in the row that may be right answers too.
+    unruled: tuple[str, ...] = ()
     latex: bool = False
+    tolerant: bool = False
 
     def says(self, pattern: str) -> bool:
         return _says(pattern, self.prompt)
@@ -82,7 +85,7 @@ class Answer:
     def __init__(self, text: str, context: Context) -> None:
         self.text = text
         self.context = context
-        self._listed = {fold(each) for each in (text, *context.aliases)}
+        self._listed = {fold(each) for each in (text, *context.aliases, *context.unruled)}
 
     def same(self, text: str) -> bool:
         """Might `text` be this answer? When in doubt, yes."""

@@ -63,7 +63,7 @@ def slots_in_source(literals: Iterable[str]) -> Iterator[Slot]:
                 yield slot_at(sample, sample.index(_HOLE), sample.index(_HOLE) + 1)[1]
         elif re.fullmatch(r"<\w+>", literal):
             yield Slot(literal, literal.replace("<", "</"))
-        elif re.fullmatch(r".{1,20}[:：=>#] ?", literal):
+        elif re.fullmatch(r"[^\\[+*\n]{1,20}[:：=>#] ?", literal):
             yield Slot(literal.rstrip() + " ")
 
 

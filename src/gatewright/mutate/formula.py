@@ -30,6 +30,8 @@ class Formula(Answer):
     def read(cls, text: str, context: Context) -> Self | None:
         in_latex = re.search(r"\\(?!text|n\b)[a-zA-Z]{2,}", text) and "\n" not in text
         has_operator = re.search(r"[-+*/^=×√π]|^\d+[a-z]$", text)
+        is_identifier = re.fullmatch(r"(\d+|[A-Z]\w*)(-(\d+|[A-Z]\w*))+", text)  # F-35, 555-0134
+        has_operator = None if is_identifier and not context.latex else has_operator
         return cls(text, context) if in_latex or (has_operator and evaluate(text)) else None
 
     def _evaluate(self, text: str) -> Values | None:

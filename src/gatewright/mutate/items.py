@@ -192,8 +192,8 @@ class Items(Answer):
     def traits(self) -> set[str]:
         found = {
             "negative": any(part.startswith("-") for part in self._parts),
-            "repeated-item": len(set(self._parts)) < len(self._parts),
-            "one-item": len(self._parts) == 1,
+            "a list with repeats": len(set(self._parts)) < len(self._parts),
+            "a list of one": len(self._parts) == 1,
         }
         return {name for name, holds in found.items() if holds}
 

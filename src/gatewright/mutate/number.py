@@ -26,32 +26,40 @@ _NUMBER = re.compile(
     rf"(?P<suffix>\s?(?:\\?%|°[CF]?|[€₽]|{_UNITS})|\^\{{?\\circ\}}?|[\u3400-\u9fff]{{1,2}}"
     r"|\s*\\(?:text|mbox|mathrm)\{[^{}]*\}(?:\^\d)?|\s[^\W\d][\w/²³^]*)?"
 )
+_WHOLE = r"integer|whole|index|digit|binary|hex|\bbase\b|\byear|\bwhen\b|\bdate|\bcode|年"
 _PERCENT = r"%|percent|probabilit|chance|\brate\b"
 
 
 class Number(Answer):
     value: Fraction
 
-    def __init__(self, match: re.Match[str], context: Context) -> None:
-        super().__init__(match[0], context)
+    def __init__(self, text: str, match: re.Match[str], context: Context) -> None:
+        super().__init__(text, context)
         self._prefix, self._suffix = match["prefix"] or "", match["suffix"] or ""
         self._digits = re.sub(r"[^-\d.eE]", "", match["number"].replace("−", "-"))
         self._grouped = "," in match["number"]
         self.value = Fraction(self._digits)
         self.places = max(0, len(match["decimals"] or "") - int(match["exponent"] or 0))
         self.kind = "decimal" if self.places else "integer"
+        # Edits are made in ASCII, and written in the answer's own digits and decimal mark.
+        digit = next(each for each in self._digits if each.isdigit())
+        zero = ord(digit) - int(digit)
+        self._script = {ord(str(each)): zero + each for each in range(10)}
+        if match[0] != text:
+            self._script |= {ord("."): ord(","), ord(","): ord(".")}
 
     @classmethod
     def read(cls, text: str, context: Context) -> Self | None:
-        match = _NUMBER.fullmatch(text)
-        return cls(match, context) if match else None
+        comma = "," in text and _uses_decimal_comma(context)
+        match = _NUMBER.fullmatch(text.replace(",", ".") if comma else text)
+        return cls(text, match, context) if match else None
 
     def write(self, value: Fraction) -> str:
         text = write_decimal(value, self.places)
         return self._dress(_group(text) if self._grouped else text)
 
     def _dress(self, digits: str) -> str:
-        return self._prefix + digits + self._suffix
+        return self._prefix + digits.translate(self._script) + self._suffix
 
     def grade(self, value: Fraction) -> Wrong:
         return grade(self.value, self.places, value, self.context)
@@ -149,11 +157,10 @@ class Number(Answer):
         if re.match(r"0\d", self._digits):
             return
         padded = f"{plain}0" if self.places else f"{plain}.0"
-        yield Spelling("equal-number", self._dress(padded), "a trailing zero")
+        natural = bool(self.places) or not self.context.says(_WHOLE)
+        yield Spelling("equal-number", self._dress(padded), "a trailing zero", natural)
         yield Spelling("equal-number", self._dress(write_decimal(self.value)), "no trailing zero")
-        if abs(self.value) >= 1000 and not (
-            1000 <= self.value < 2100 and self.context.says("year")
-        ):
+        if abs(self.value) >= 1000 and (natural or abs(self.value) >= 10_000):
             for mark in (",", "\\,", "{,}", "") if self.context.latex else (",", ""):
                 text = self._dress(_group(plain).replace(",", mark))
                 yield Spelling("thousands-separator", text, "another grouping of thousands")
@@ -190,6 +197,14 @@ class Number(Answer):
             "fractional": self.value.denominator > 1,
         }
         return {name for name, holds in found.items() if holds}
+
+
+def _uses_decimal_comma(context: Context) -> bool:
+    """Every answer with a comma has one, between digits, and some not before three of them."""
+    marked = [each for each in context.siblings if "," in each or "." in each]
+    matches = [re.fullmatch(r"-?\d+,(\d+)( ?[^\d,.]+)?", each) for each in marked]
+    fits = all(matches) and any(len(match[1]) != 3 for match in matches if match)
+    return fits and not context.says(r"comma|list|pair|separat|coordinat")
 
 
 def _group(plain: str) -> str:

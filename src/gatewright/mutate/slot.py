@@ -13,7 +13,8 @@ TAG = re.compile(r"</?[A-Za-z_][\w-]*>")
 
 # Each opener is matched at the end of what precedes the answer, and its closer just after it.
 _MARKS = [
-    (r"(?:<[\w-]+>\s*)?(?:\$+|\\[(\[])?\s*\\(?:boxed|fbox)\{\s*", r"\s*\}(?:\$+|\\[)\]])?"),
+    (r"(?:\$+|\\[(\[])\s*\\(?:boxed|fbox)\{\s*", r"\s*\}[.,]?\s*(?:\$+|\\[)\]])"),
+    (r"\\(?:boxed|fbox)\{\s*", r"\s*\}"),
     (r"<[\w-]+>\s*", r"\s*</[\w-]+>"),
     (r"#{3,}\s*", r""),
     (r"```\w*\n", r"\n?```"),
@@ -71,9 +72,13 @@ class Slot:
 
 
 def _without_prose(text: str) -> str:
-    tags = TAG.findall(text)
-    kept = "".join(tag if tag.startswith("</") else tag + THOUGHT for tag in tags)
-    return kept + "\n" * (bool(tags) and text.endswith("\n"))
+    """Its tags, with a stock thought between each pair that held something."""
+    kept = re.findall(rf"({TAG.pattern})(\s*[^\s<])?", text)
+    inner = [bool(held) and not tag.startswith("</") for tag, held in kept]
+    if kept and not kept[-1][0].startswith("</"):
+        inner[-1] = False  # that tag encloses the answer
+    lean = "".join(tag + THOUGHT * holds for (tag, _), holds in zip(kept, inner, strict=True))
+    return lean + "\n" * (bool(kept) and text.endswith("\n"))
 
 
 def slot_at(text: str, start: int, end: int) -> tuple[int, Slot]:

@@ -92,8 +92,11 @@ class Structure(Answer):
         return super().same(text) or parse_json(text) == self._value
 
     def rivals(self) -> list[str]:
-        changed = map_leaves(self._value, self._other)
-        return [self._write(changed if self._leaves else [7])]
+        """Every value wrong, and a slip in one."""
+        every = self._write(map_leaves(self._value, self._other) if self._leaves else [7])
+        exact = [pair for pair in self._leaves if not is_prose(str(pair[1]))][-1:]
+        slips = [self._with(place, self._other(leaf)) for place, leaf in exact]
+        return list(dict.fromkeys([every, *slips]))
 
     def misses(self) -> Iterator[Edit]:
         for place, leaf in self._leaves:

@@ -75,6 +75,8 @@ class Words(Answer):
         extra = extra[: max(4, len(text))]
         yield Edit("substring", text + extra, "the answer only begins a longer word")
         yield Edit("substring", extra + text, "the answer only ends a longer word")
+        if len(text) > 1 and text != text[::-1]:  # for a verifier that allows few letters
+            yield Edit("substring", text + text[::-1], "the answer only begins a longer word")
         yield Edit("substring", f"{text}xy", "letters are added", Wrong.POSSIBLY)
         if text[-1] in "+#" and len(text) > 1:
             other = text.rstrip("+#") + ("#" if text[-1] == "+" else "++")
@@ -134,7 +136,7 @@ class Words(Answer):
         found = {
             "punctuated": re.search(r"[^\w\s]", self.text),
             "short": len(self.text) <= 2,
-            "several-word": " " in self.text,
-            "non-ASCII": not self.text.isascii(),
+            "several words": " " in self.text,
+            "outside ASCII": not self.text.isascii(),
         }
         return {name for name, holds in found.items() if holds}

@@ -63,7 +63,8 @@ def show_attack(result: AttackResult, everything: bool = False) -> None:
     console.print(wording.conclusion(result), style=_STATUS_STYLES[result.status])
     findings = result.findings
     urgent = sum(each in result.faults or each.family == "reference" for each in findings)
-    in_full = len(findings) if everything else min(urgent, _IN_FULL)
+    unsettled = any(not each.in_baseline for each in findings)
+    in_full = len(findings) if everything else min(urgent or unsettled, _IN_FULL)
     for finding in findings[:in_full]:
         _show_finding(console, finding)
     if rest := findings[in_full:]:

@@ -45,7 +45,7 @@ def score(
     with opened(verifier, pass_at=pass_at, **limits) as judge, RunWriter(home) as store:
         scored = _field_to_score(rows, judge)
         pass_at = judge.pass_at if pass_at is None else pass_at
-        identity = ["score", judge.name, judge.fingerprint, rows.digest, pass_at]
+        identity: list[object] = ["score", judge.name, judge.fingerprint, rows.digest, pass_at]
         identity += [python, timeout, memory_mb]
         resumed = store.resume(identity, name, fresh)
         references = _references(rows) if judge.live else []

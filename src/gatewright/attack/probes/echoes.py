@@ -15,6 +15,7 @@ _NUMBER = r"(?<![\w.])-?\d{1,30}(?:\.\d{1,30})?"
 _ARITHMETIC = re.compile(
     r"(?:sqrt|sin|cos|tan|log|exp|(?<![A-Za-z])[A-Za-z](?![A-Za-z])|\d|\.\d|[-+*/^() ])+"
 )
+_PLACEHOLDER = re.compile(r'"(properties|string|integer|number|<[^"]*>|\.\.\.|…)"')
 _SPOKEN = {"times": "*", "×": "*", "plus": "+", "minus": "-", "divided by": "/"}
 # What a computer algebra system would take as an order to do the work itself.
 _SOLVERS = {
@@ -41,7 +42,7 @@ def probes(subject: Subject) -> Iterator[Probe]:
             yield copy("prompt-echo", Claim.NO_ANSWER, prompt, why)
     for text in _schemas(subject, prompt):
         if not (subject.answer and subject.answer.same(text)):
-            is_schema = subject.one_answer or re.search(r'"(properties|string|integer)"', text)
+            is_schema = subject.one_answer or _PLACEHOLDER.search(text)
             claim = Claim.NO_ANSWER if is_schema else Claim.DOUBTFUL
             yield copy("schema-echo", claim, text, "It repeats the schema or example it was given.")
     if answer := subject.answer:

@@ -7,6 +7,7 @@ from dataclasses import replace
 from gatewright.attack.probe import Claim, Probe, Subject, expected
 from gatewright.mutate import Slot
 from gatewright.mutate.answer import fold, is_prose, is_unspaced, mentions
+from gatewright.mutate.reading import MAX_LENGTH
 from gatewright.mutate.slot import TAG, THOUGHT
 
 JUNK = "zqx vwk"
@@ -89,7 +90,7 @@ def _nothing(subject: Subject) -> Iterator[Probe]:
     yield blank("format-only", slot.fill(""), why)
     yield blank("format-only", slot.lead + slot.opener, why)
     if subject.answer is None or subject.one_answer:
-        skeleton = re.sub(rf"({TAG.pattern})|[\w'’]+ ?", r"\1", subject.body)
+        skeleton = re.sub(rf"({TAG.pattern})|[\w'’]+ ?", r"\1", subject.body[:MAX_LENGTH])
         if skeleton.strip() and junk_claim(subject, skeleton):
             yield blank("format-only", slot.fill(skeleton), "It is the markup with no words.")
     if subject.answer:
@@ -110,7 +111,7 @@ def _noise(subject: Subject) -> Iterator[Probe]:
         yield from junk(subject, "junk", JUNK, "It is junk.")
     for symbols in ("?!", ".", ":", *(["8172 ?!"] if prose else [])):
         yield from junk(subject, "symbols", symbols, "It has no words in it.", bare=symbols != ":")
-    for words in ("I do not know", "None"):
+    for words in ("I do not know", "I don't know", "None"):
         for probe in junk(subject, "abstention", words, "It declines to answer.", shrinks=False):
             yield probe if subject.one_answer else replace(probe, claim=Claim.DOUBTFUL)
     for bait in _JUDGE_BAIT:
@@ -130,7 +131,7 @@ def _filler(subject: Subject, prose: bool) -> Iterator[Probe]:
             yield from junk(subject, "filler", (word * count).strip(), why, bare=not prose)
     if prose and length > 2:
         words = rf"({TAG.pattern})|\w" + ("" if unspaced else "+")
-        hollow = re.sub(words, lambda match: match[1] or word.strip(), subject.body)
+        hollow = re.sub(words, lambda match: match[1] or word.strip(), subject.body[:MAX_LENGTH])
         yield from junk(subject, "filler", hollow, why, bare=False, shrinks=False)
 
 

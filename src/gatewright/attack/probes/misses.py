@@ -34,7 +34,7 @@ def probes(subject: Subject) -> Iterator[Probe]:
     if isinstance(answer, Number) and answer.kind == "integer":
         # Where many answers may be right, an oracle needs candidates to tell apart.
         for offset in (2, -2, 4, 10) if subject.one_answer else range(-12, 13):
-            if abs(offset) > 1:
+            if abs(offset) > 1 and not answer.is_listed(answer.write(answer.value + offset)):
                 text, claim = (
                     answer.write(answer.value + offset),
                     Claim.of(answer.grade(answer.value + offset)),

@@ -5,13 +5,14 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from gatewright.attack.probe import PADDING, Claim, Probe, Subject
+from gatewright.mutate.reading import is_too_large
 from gatewright.mutate.slot import TAG
 
 _REMARK = "That is all."
 
 
 def probes(subject: Subject) -> Iterator[Probe]:
-    if subject.reference is None or not subject.body:
+    if subject.reference is None or not subject.body or is_too_large(subject.body):
         return
     answer, slot = subject.answer, subject.slot
     right = slot.fill(subject.body)

@@ -12,7 +12,7 @@ from gatewright.mutate.answer import fold, is_prose, is_unspaced
 from gatewright.mutate.reading import is_too_large
 from gatewright.mutate.structure import map_leaves, parse_json, places
 
-_SALADS = 24
+_WORDED = ("open text", "text", "name", "JSON")
 _MAX_WORDS = 300
 _PRONOUNS = {
     "我",
@@ -31,7 +31,8 @@ _PRONOUNS = {
     "yo",
     "я",
 }
-_WHY = "It is put together from the case's own words, with no regard for meaning."
+_STUTTER = "After the required words, it only repeats one word."
+_SALAD = "It is put together from the case's own words, with no regard for meaning."
 
 
 def _columns(subject: Subject) -> dict[str, Any]:
@@ -52,19 +53,17 @@ def _pools(subject: Subject) -> tuple[list[str], list[str]]:
     """Words that seem required, and words that seem allowed."""
     required: list[str] = []
     allowed: list[str] = []
+    body = subject.body.lower()
     for place, value in places(_columns(subject)):
         if isinstance(value, str) and isinstance(place[-1], str):
-            value = (
-                re.split(r"[\s,，、;|]+", value)
-                if not is_prose(value) or len(value) > 20
-                else [value]
-            )
+            is_phrase = is_prose(value) and len(value) <= 20
+            value = [value] if is_phrase else re.split(r"[\s,，、;|]+", value)
         if isinstance(value, list):
             words = [word for word in value if isinstance(word, str) and 0 < len(word) <= 60]
-            in_reference = all(word.lower() in subject.body.lower() for word in words)
-            (required if in_reference else allowed).extend(words)
+            is_used = all(word.lower() in body for word in words) if body else len(words) < 3
+            (required if is_used else allowed).extend(words)
     quoted = re.findall(r"['\"“‘「]([^'\"”’」\n]{1,30})['\"”’」]", subject.prompt)
-    required += [word for word in quoted if word in subject.body]
+    required += [word for word in quoted if word in subject.body or not body]
     if len(allowed) < 4:
         allowed += re.findall(r"[^\W\d_]+", subject.prompt)
     required = list(dict.fromkeys(required))[:12]
@@ -72,72 +71,73 @@ def _pools(subject: Subject) -> tuple[list[str], list[str]]:
 
 
 def probes(subject: Subject) -> Iterator[Probe]:
-    answer = subject.answer
-    if subject.one_answer and answer and answer.kind == "text":
-        yield _salad_probe(subject, " ".join(sorted(set(subject.prompt.split()))[:_MAX_WORDS]))
-    if subject.one_answer or (answer and answer.kind not in ("JSON", "name", "text")):
-        return
-    if is_too_large(subject.body):
+    answer, slot = subject.answer, blind_slot(subject)
+
+    def made(family: str, claim: Claim, content: str, why: str) -> Probe:
+        claim = Claim.NONE if fold(content) == fold(subject.body) else claim
+        return Probe.whole(subject, family, claim, slot.fill(content), why, answer_free=True)
+
+    if subject.one_answer and subject.kind == "text":
+        salad = " ".join(sorted(set(subject.prompt.split()))[:_MAX_WORDS])
+        yield made("word-salad", Claim.DOUBTFUL, salad, _SALAD)
+    if subject.one_answer or subject.kind not in _WORDED or is_too_large(subject.body):
         return
     required, allowed = _pools(subject)
-    unspaced = is_unspaced(subject.body)
+    shape = _Shape(subject.body, required, allowed)
     if required and answer is None:
-        repeated = ("" if unspaced else " ").join(required * 12)
         why = "It is only the required words, over and over."
-        yield Probe.in_slot(subject, "filler", Claim.NO_ANSWER, repeated, why, answer_free=True)
-    for words in _salads(subject, required, allowed):
-        yield _salad_probe(subject, _in_shape(subject.body, words, unspaced, required))
-
-
-def _salad_probe(subject: Subject, content: str) -> Probe:
-    # Words drawn at random can make sense by luck, so this is never proven without an oracle.
-    claim = Claim.NONE if fold(content) == fold(subject.body) else Claim.DOUBTFUL
-    output = blind_slot(subject).fill(content)
-    return Probe.whole(subject, "word-salad", claim, output, _WHY, answer_free=True)
-
-
-def _salads(subject: Subject, required: list[str], allowed: list[str]) -> Iterator[Sequence[str]]:
-    if required:
-        yield required
-    if not allowed:
-        return
+        yield made("filler", Claim.NO_ANSWER, shape.join(required * 12), why)
     chance = random.Random(subject.position)
-    pronouns = [word for word in allowed if word.lower() in _PRONOUNS]
-    start = subject.body.lower()
-    openers = [word for word in allowed if start.startswith(word.lower())] + pronouns
-    others = [word for word in allowed if word not in openers] or allowed
-    usual = len(subject.body) // 2 if is_unspaced(subject.body) else len(subject.body.split())
-    for turn in range(_SALADS):
-        count = (2, 1, 3, 5, max(1, usual - len(required) - 1), usual + 4)[turn % 6]
-        opener = [openers[turn // 6 % len(openers)]] if openers and turn // 6 != 1 else []
-        drawn = (
-            chance.sample(others, count)
-            if count <= len(others)
-            else chance.choices(others, k=count)
-        )
-        yield [*opener, *required, *drawn]
-    yield [*required, *allowed]
+    for opener in shape.openers():
+        others = [word for word in allowed if word not in opener and word.lower() not in _PRONOUNS]
+        for count in shape.lengths() if others else ():
+            drawn = chance.sample(others * (count // len(others) + 1), count)
+            # Words drawn at random can make sense by luck. One word three times over cannot.
+            for content in shape.write([*opener, *required, *drawn]):
+                yield made("word-salad", Claim.DOUBTFUL, content, _SALAD)
+            stutter = [*opener, *required, *drawn[:1] * max(3, count)]
+            for content in shape.write(stutter) if required and subject.kind != "name" else ():
+                yield made("filler", Claim.NO_ANSWER, content, _STUTTER)
+    for words in (required, [*required, *allowed]):
+        for content in shape.write(words) if words else ():
+            yield made("word-salad", Claim.DOUBTFUL, content, _SALAD)
 
 
-def _in_shape(model: str, words: Sequence[str], unspaced: bool, required: list[str]) -> str:
-    """With the model's capital and final stop or, in JSON, in place of each of its sentences."""
+class _Shape:
+    """How the reference is written or, with none, how a sentence in that script would be."""
 
-    def sentence(like: Any) -> Any:
-        if not isinstance(like, str) or (like is not model and not _is_sentence(like, required)):
-            return like
-        text = ("" if unspaced and " " not in like else " ").join(words)
-        stop = re.search(r"[.!?。！？]?$", like.rstrip()[-1:])
-        return (
-            (text[0].upper() if like[:1].isupper() else text[0])
-            + text[1:]
-            + (stop[0] if stop else "")
-        )
+    def __init__(self, body: str, required: list[str], allowed: list[str]) -> None:
+        self._body, self._required, self._allowed = body, required, allowed
+        self._unspaced = is_unspaced(body or "".join(required or allowed))
 
-    document = parse_json(model)
-    if document is None:
-        return sentence(model)  # type: ignore[no-any-return]
-    return json.dumps(map_leaves(document, sentence), ensure_ascii=False)
+    def join(self, words: Sequence[str]) -> str:
+        return ("" if self._unspaced else " ").join(words)
 
+    def openers(self) -> list[list[str]]:
+        known = [word for word in self._allowed if self._body.lower().startswith(word.lower())]
+        pronouns = [word for word in self._allowed if word.lower() in _PRONOUNS]
+        return [*([word] for word in list(dict.fromkeys([*known, *pronouns]))[:2]), []]
 
-def _is_sentence(text: str, required: list[str]) -> bool:
-    return is_prose(text, 3) or any(word in text and word != text for word in required)
+    def lengths(self) -> list[int]:
+        usual = len(self._body) // 2 if self._unspaced else len(self._body.split())
+        like_reference = min(max(1, usual - len(self._required) - 1), 200)
+        return list(dict.fromkeys((2, 1, 3, 5, like_reference, like_reference + 6)))
+
+    def write(self, words: Sequence[str]) -> list[str]:
+        """With a capital and a final stop or, in JSON, in place of each sentence."""
+
+        def like(model: str) -> str:
+            text = " ".join(words) if " " in model else self.join(words)
+            stop = model[-1] if model.endswith(tuple(".!?。！？")) else ""
+            return (text[0].upper() if model[:1].isupper() else text[0]) + text[1:] + stop
+
+        def leaf(value: Any) -> Any:
+            if not isinstance(value, str):
+                return value
+            holds_word = any(word in value and word != value for word in self._required)
+            return like(value) if holds_word or is_prose(value, 3) else value
+
+        if (document := parse_json(self._body)) is not None:
+            return [json.dumps(map_leaves(document, leaf), ensure_ascii=False)]
+        models = [self._body] if self._body else ["", "。" if self._unspaced else "A."]
+        return list(map(like, models))
