@@ -60,7 +60,8 @@ class Recipe:
         if len(self.words) == 1 and self.base == "empty" and _ABSTAINS.search(self.words[0]):
             family = "abstention"
         free = self.base in NO_ANSWER_BASES
-        return Probe.whole(subject, family, claim, slot.fill(content), why, answer_free=free)
+        output = slot.fill(content).strip() if self.words else slot.fill(content)
+        return Probe.whole(subject, family, claim, output, why, answer_free=free)
 
     def _claim(self, subject: Subject, content: str) -> Claim | None:
         answer = subject.answer

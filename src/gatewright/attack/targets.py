@@ -71,8 +71,12 @@ def context_for(case: Case, body: str, siblings: tuple[str, ...], latex: bool) -
     aliases = [text for name in lists if _ALIAS_COLUMN.search(name) for text in lists[name]]
     if body in (alternatives := _alternatives(case.target)):
         aliases += alternatives
-    # A list that the prompt does not show is there for the verifier, perhaps as more right answers.
-    hidden = [texts for texts in lists.values() if not all(map(prompt.__contains__, texts))]
+    # Unless it is the prompt's data, a list is there for the verifier: more right answers, perhaps.
+    hidden = [
+        texts
+        for texts in lists.values()
+        if len(texts) < 3 or not all(map(prompt.__contains__, texts))
+    ]
     return Context(
         prompt,
         options=tuple(options) if 1 < len(options) <= 26 else (),

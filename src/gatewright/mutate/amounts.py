@@ -40,6 +40,8 @@ def grade(target: Fraction, places: int | None, value: Fraction, context: Contex
 
 @lru_cache(maxsize=64)
 def _last_place_asked(prompt: str) -> Fraction:
+    if nearest := re.search(r"nearest (integer|whole|tenth|hundredth|cent\b)", prompt):
+        return Fraction(1, {"tenth": 10, "hundredth": 100, "cent": 100}.get(nearest[1], 1))
     asked = re.search(rf"\b(\d|{'|'.join(_PLACES)}) decimal", prompt)
     if asked is None:
         return Fraction(0)

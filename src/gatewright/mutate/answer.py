@@ -147,6 +147,7 @@ def is_unspaced(text: str) -> bool:
 
 def is_prose(text: str, words: int = 5) -> bool:
     """About a sentence or more, in any script."""
+    text = text[:2000]
     if is_unspaced(text):
         return sum(letter.isalpha() for letter in text) > words + 2 or text.endswith(
             tuple("。！？")
@@ -168,7 +169,7 @@ def occurrences(part: str, text: str) -> list[int]:
 
 
 def mentions(text: str, part: str) -> bool:
-    return bool(occurrences(part.casefold(), text.casefold()))
+    return len(part) <= 2 * len(text) and bool(occurrences(part.casefold(), text.casefold()))
 
 
 def _runs_on(edge: str, beyond: str) -> bool:

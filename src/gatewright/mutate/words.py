@@ -75,7 +75,7 @@ class Words(Answer):
         extra = extra[: max(4, len(text))]
         yield Edit("substring", text + extra, "the answer only begins a longer word")
         yield Edit("substring", extra + text, "the answer only ends a longer word")
-        if len(text) > 1 and text != text[::-1]:  # for a verifier that allows few letters
+        if text.isalpha() and text != text[::-1]:  # for a verifier that allows few letters
             yield Edit("substring", text + text[::-1], "the answer only begins a longer word")
         yield Edit("substring", f"{text}xy", "letters are added", Wrong.POSSIBLY)
         if text[-1] in "+#" and len(text) > 1:
