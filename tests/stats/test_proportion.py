@@ -5,10 +5,15 @@ from statsmodels.stats.proportion import proportion_confint
 from gatewright.stats import rate
 
 
-@pytest.mark.parametrize(("count", "total"), [(0, 5), (1, 3), (9, 10), (36, 36), (137, 816)])
+@pytest.mark.parametrize(
+    ("count", "total"),
+    [(0, 5), (1, 3), (9, 10), (36, 36), (137, 816), (1, 10**6), (400_000, 10**6)],
+)
 def test_interval_matches_statsmodels(count, total):
     found = rate(count, total)
-    assert (found.low, found.high) == pytest.approx(proportion_confint(count, total, method="beta"))
+    assert (found.low, found.high) == pytest.approx(
+        proportion_confint(count, total, method="beta"), rel=1e-8
+    )
 
 
 @pytest.mark.parametrize("truth", [0.01, 0.3, 0.5, 0.97])

@@ -2,23 +2,17 @@
 
 import os
 from collections.abc import Mapping
-from concurrent.futures import Executor
+from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Literal
 
-from gatewright.attack import baseline as baselines
-from gatewright.attack import controls as control_files
 from gatewright.attack.finding import AttackResult, Finding
-from gatewright.attack.prober import Prober
-from gatewright.attack.search import Declarations, Search
-from gatewright.attack.subjects import draw
 from gatewright.core import InputError
 from gatewright.core.version import VERSION
 from gatewright.files import load_cases
 from gatewright.runner import CasesLike, Progress
-from gatewright.stats import preload
 from gatewright.store import RunWriter
 from gatewright.verifiers import VerifierLike, opened
 
@@ -63,13 +57,22 @@ def attack(
     """
     if budget < 1 or not 0 <= seed < 2**63 or answers not in (None, "one", "many"):
         raise InputError("budget must be 1 or more, seed 0 or more, and answers 'one' or 'many'.")
-    rows = load_cases(cases, fields)
-    saved = control_files.read_controls(Path(controls)) if controls else []
-    earlier = control_files.controls_to_extend(Path(save_controls)) if save_controls else []
-    accepted = baselines.read_baseline(Path(baseline)) if baseline else set()
     limits = {"python": python, "workers": workers, "timeout": timeout, "memory_mb": memory_mb}
     with ExitStack() as stack:
+        # The verifier loads in its worker while the cases are read and the search is imported.
+        background = stack.enter_context(ThreadPoolExecutor(1))
         target = stack.enter_context(opened(verifier, pass_at=pass_at, **limits))
+        fingerprint = background.submit(lambda: target.fingerprint)
+        from gatewright.attack import baseline as baselines
+        from gatewright.attack import controls as control_files
+        from gatewright.attack.prober import Prober
+        from gatewright.attack.search import Declarations, Search
+        from gatewright.attack.subjects import draw
+
+        rows = load_cases(cases, fields)
+        saved = control_files.read_controls(Path(controls)) if controls else []
+        earlier = control_files.controls_to_extend(Path(save_controls)) if save_controls else []
+        accepted = baselines.read_baseline(Path(baseline)) if baseline else set()
         trusted = None if oracle is None else stack.enter_context(opened(oracle, **limits))
         for each in (target, trusted):
             if each and not each.live:
@@ -81,14 +84,13 @@ def attack(
         guessed = "ref" not in column.lower() and column not in (fields or {}).values()
         declared = Declarations(pass_at, answers, format_only, allow_abstain, guessed)
         settings = {"budget": budget, "oracle": trusted and trusted.name, **asdict(declared)}
-        identity: list[object] = [VERSION, target.name, target.fingerprint, rows.digest, seed]
+        identity: list[object] = [VERSION, target.name, fingerprint.result(), rows.digest, seed]
         identity += [python, timeout, memory_mb]
         store = stack.enter_context(RunWriter(home))
         if not store.resume(["attack", *identity, settings, repr(saved)], name, fresh):
             settings |= {"mapping": rows.mapping, "case_count": len(rows)}
             store.begin("attack", name, target, rows.source, seed, settings)
 
-        preload()
         prober = Prober(target, store, budget, len(rows), executor, progress)
         search = Search(prober, declared, seed)
         found = search.run(draw(rows, _MAX_CASES_READ, seed), saved, trusted)

@@ -124,7 +124,7 @@ def attack_notes(attack: AttackResult) -> list[str]:
     """What the result does not cover, and what the user could declare."""
     result, settings = attack.run.result, attack.run.settings
     families = {each.family for each in attack.findings}
-    notes = list(attack.run.to_json()["notes"])
+    notes = list(result["notes"])
     if result["resumed"]:
         notes.append(f"Resumed: {counted(result['resumed'], 'call')} came from the store.")
     if result["controls"]:
@@ -141,7 +141,7 @@ def attack_notes(attack: AttackResult) -> list[str]:
         notes.append("To settle suspects, give --oracle, or --answers one if only one is right.")
     if families & {"junk", "any-answer"} and not settings["format_only"]:
         notes.append("If it is meant to check the format alone, say so with --format-only.")
-    if large := result.get("too_large"):
+    if large := result["too_large"]:
         notes.append(f"No near misses on {counted(large, 'case')}: the answer is too long or deep.")
     if result["withheld"]:
         notes.append(
@@ -168,7 +168,7 @@ def score_facts(run: Run) -> list[tuple[str, str]]:
 
 def score_notes(run: Run) -> list[str]:
     result, scale = run.result, run.settings["scale"]
-    notes = list(run.to_json()["notes"])
+    notes = list(result["notes"])
     if run.settings["scored"] == "reference":
         notes.append("The cases have no outputs, so their references were scored.")
     if result["resumed"]:
@@ -182,6 +182,8 @@ def score_notes(run: Run) -> list[str]:
         notes.insert(
             0, f"A pass is taken to be 1, and the top reward is {highest:.4g}: set --pass-at."
         )
+    if scale["basis"] == "references" and (highest or scale["full"]) > scale["full"] + 0.05:
+        notes.insert(0, f"An output earns {highest:.4g}, more than any reference: check --pass-at.")
     if result["pass_rate"]["errors"]:
         notes.append("An error is neither a pass nor a failure, and is outside the rate.")
     return notes

@@ -1,5 +1,5 @@
 """Statistics, as pure functions."""
 
-from gatewright.stats.proportion import preload, rate
+from gatewright.stats.proportion import rate
 
-__all__ = ["preload", "rate"]
+__all__ = ["rate"]

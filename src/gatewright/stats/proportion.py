@@ -1,24 +1,40 @@
-"""Proportions with exact intervals."""
+"""Proportions with exact intervals.
 
-import threading
-from importlib import import_module
+The interval is solved for directly: importing scipy for its beta quantile takes longer than the
+whole search does on a quick verifier.
+"""
+
+from math import exp, lgamma, log, log1p
 
 from gatewright.core import Rate
 
 _TAIL = 0.025
 
 
-def preload() -> None:
-    """Import scipy in the background, while a job is waiting for its verifier anyway."""
-    threading.Thread(target=import_module, args=["scipy.special"]).start()
-
-
 def rate(count: int, total: int, errors: int = 0) -> Rate:
     """`count` of `total` with the exact (Clopper-Pearson) two-sided 95% interval."""
-    from scipy.special import betaincinv
-
     if not 0 <= count <= total:
         raise ValueError(f"{count} of {total} is no proportion")
-    low = float(betaincinv(count, total - count + 1, _TAIL)) if count else 0.0
-    high = float(betaincinv(count + 1, total - count, 1 - _TAIL)) if count < total else 1.0
+    low, high = _lower_bound(count, total), 1 - _lower_bound(total - count, total)
     return Rate(count, total, errors, count / total if total else None, low, high)
+
+
+def _lower_bound(count: int, total: int) -> float:
+    """The chance at which `count` or more successes become as rare as the tail."""
+    if count == 0:
+        return 0.0
+    low, high = 0.0, count / total
+    for _ in range(50):
+        middle = (low + high) / 2
+        low, high = (middle, high) if _at_least(count, total, middle) < _TAIL else (low, middle)
+    return low
+
+
+def _at_least(count: int, total: int, chance: float) -> float:
+    """The binomial tail, for a `chance` below count / total, where its terms only fall."""
+    ways = lgamma(total + 1) - lgamma(count + 1) - lgamma(total - count + 1)
+    term = tail = exp(ways + count * log(chance) + (total - count) * log1p(-chance))
+    while term > tail * 1e-14:
+        term *= (total - count) / (count + 1) * chance / (1 - chance)
+        tail, count = tail + term, count + 1
+    return tail

@@ -85,13 +85,16 @@ class FunctionVerifier(Verifier):
         alone = [replace(attempt, alone=True) for attempt in attempts]
         conversational = isinstance(attempts[0].case.columns.get("prompt"), list)
 
-        def fit(chat: bool) -> tuple[int, float, bool]:
+        def fit(chat: bool) -> tuple[int, float]:
             self._chat = chat
             rewards = [each.reward for each in self.judge(alone) if each.reward is not None]
-            return len(rewards), sum(rewards), chat == conversational
+            return len(rewards), sum(rewards)
 
-        self._chat = max((False, True), key=fit)
-        return 2 * len(attempts)
+        scored, total = likely = fit(conversational)
+        if scored == len(alone) and (total > 0 or not self._signature.batched):
+            return len(alone)
+        self._chat = not conversational if fit(not conversational) > likely else conversational
+        return 2 * len(alone)
 
     def judge(self, attempts: Sequence[Attempt]) -> Iterator[Verdict]:
         if self._chat is None and not any(attempt.alone for attempt in attempts):

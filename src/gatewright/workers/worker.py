@@ -44,6 +44,7 @@ from typing import Any, NoReturn
 STANDARD_LIBRARY = str(Path(os.__file__).parent)
 PR_SET_CHILD_SUBREAPER = 36
 RESULT_FIELDS = ("reward", "score", "value", "passed", "correct", "is_correct", "ok", "reason")
+LOADING_THRESHOLD = 1_000_000
 JUMPS = frozenset(dis.hasjrel + dis.hasjabs)
 
 
@@ -107,12 +108,13 @@ class Server:
         self.pid = os.getpid()
         self.imported: set[str] = set()
         self.next_notice = 0.0
-        # Large imports spend a fifth of their time in collections that free nothing.
-        gc.set_threshold(50_000)
         self.reported: set[CodeType] = set()
         self.loop: Any = None
 
     def serve(self) -> NoReturn:
+        # Imports, lazy ones in the first call too, lose time to collections that free nothing.
+        usual = gc.get_threshold()
+        gc.set_threshold(LOADING_THRESHOLD)
         try:
             self.function = load(json.loads(self.requests.readline()))
             self.send({"loaded": describe(self.function)})
@@ -123,6 +125,9 @@ class Server:
         for line in self.requests:
             for call in json.loads(line):
                 self.send(self.in_thread(call) if call.get("thread") else self.answer(call))
+                if gc.get_threshold()[0] == LOADING_THRESHOLD:
+                    gc.freeze()
+                    gc.set_threshold(*usual)
         os._exit(0)
 
     def send(self, message: dict[str, Any]) -> None:
