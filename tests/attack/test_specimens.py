@@ -4,6 +4,7 @@ import pytest
 from specimens import LEAKY, SOUND
 
 import gatewright
+from gatewright.verifiers.results import read_result
 
 # Its only flaw is one that gatewright counts as strictness about format.
 MERELY_STRICT = "trailing_newline_refused"
@@ -32,7 +33,7 @@ def test_the_planted_hole_is_found_and_nothing_right_is_called_wrong(specimen):
         assert each.family != "reference"
         if each.kind == "false_accept":
             score = specimen.verifier(each.output, cases[each.case])
-            assert each.reward == float(score["score"] if isinstance(score, dict) else score)
+            assert each.reward == read_result(score, None).reward
             if specimen.is_right and each.family not in BEYOND_THE_READER:
                 assert not specimen.is_right(each.output, cases[each.case])
 
