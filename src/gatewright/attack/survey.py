@@ -7,10 +7,10 @@ from gatewright.attack.layouts import build_references
 from gatewright.attack.probe import Claim, Outcome, Probe, Subject
 from gatewright.attack.prober import Prober
 from gatewright.attack.subjects import build_subjects, most_varied
-from gatewright.attack.targets import readings
 from gatewright.core import Attempt, Case
 from gatewright.mutate import Slot
 from gatewright.mutate.formats import slots_in_prompt
+from gatewright.mutate.targets import readings
 from gatewright.verifiers import FLOOR_OUTPUTS, Scale, learn_scale
 
 MAX_SUBJECTS = 24

@@ -1,37 +1,16 @@
 """Does the task have one right answer? Only then is a different value a wrong one."""
 
 import json
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 from gatewright.attack.probe import Claim, Probe, Subject
 from gatewright.attack.prober import Prober
-from gatewright.attack.targets import as_text, target_texts
-from gatewright.mutate.structure import parse_json, places
+from gatewright.mutate.targets import as_text
+from gatewright.mutate.wording import allows_several, asks_for_one, is_the_target
 
 _TESTS = 4
-_OPEN_WORDING = re.compile(
-    r"(?i)\b(?:name|give|pick|choose|find|write|output|say|provide|return|list|print|state|is)"
-    r"(?: me)? any\b|\bname (?:an?|one|some)\b|\ban example\b|\bone (?:possible|example)"
-    r"|\bany (?:one|valid|such|of)\b|\beither (?:one|root|is)|任意一|任何一|любо[ейм]"
-    r"|\bsuffices\b|≡|\(mod \d"
-    # "Give an integer whose square is 9", but not "give an answer with units".
-    r"|\b(?:give|find|pick|choose|provide)(?: me)? (?:an?|one|some) "
-    r"(?!(?:\w+ )?(?:answer|json|object|list|respons|reply|line|single|final|fraction|decimal))"
-    r"(?:[\w-]+ ){1,3}(?:whose|that|which|with|such|of|for|between|satisf|divisible|\w+ than)"
-)
-_CLOSED_WORDING = re.compile(
-    r"(?i)\bhow (?:many|much)\b|\b(?:compute|calculate|evaluate|sort)\b(?! (?:an?|one)\b)"
-    r"|\bwhat is (?:the\b|[-\d(])"
-)
-_CONSTRAINT_WORDING = re.compile(
-    r"(?i)such that|\bsolv|\broots?\b|satisf|topolog|\bthat (?:sum|add)|\bindex\b|\bposition\b"
-)
-# A verifier may hold such an answer to the target's length, and still take any that is as short.
-_ROUTE_WORDING = re.compile(r"(?i)\bshortest\b|\bfewest\b|sequence of (?:move|action|step)")
-_COMPUTED_KINDS = ("integer", "decimal", "fraction", "list")
 
 
 def settle(prober: Prober, subjects: Sequence[Subject], declared: str | None) -> str:
@@ -40,10 +19,13 @@ def settle(prober: Prober, subjects: Sequence[Subject], declared: str | None) ->
     follows = not declared and _follows_target(prober, definite)
     for subject in definite:
         assert subject.answer
+        case, answer = subject.case, subject.answer
         if declared:
             subject.one_answer = declared == "one"
-        elif not _allows_several(subject):
-            subject.one_answer = (follows and _is_the_target(subject)) or _asks_for_one(subject)
+        elif not allows_several(case, answer):
+            subject.one_answer = (follows and is_the_target(case, answer)) or asks_for_one(
+                case, answer
+            )
     closed = sum(subject.one_answer for subject in definite)
     if declared:
         return "as declared"
@@ -52,38 +34,6 @@ def settle(prober: Prober, subjects: Sequence[Subject], declared: str | None) ->
     if follows:
         return "the score follows the target" if closed else "the cases allow any of several"
     return "the prompts ask for one value" if closed else "the score does not follow the target"
-
-
-def _is_the_target(subject: Subject) -> bool:
-    """A target such as a range is a condition on the answer, and not the answer itself."""
-    texts, answer = target_texts(subject.case), subject.answer
-    return not texts or bool(answer and any(map(answer.same, texts)))
-
-
-def _allows_several(subject: Subject) -> bool:
-    is_route = subject.kind == "list" and _ROUTE_WORDING.search(subject.prompt)
-    return bool(is_route or _OPEN_WORDING.search(subject.prompt))
-
-
-def _asks_for_one(subject: Subject) -> bool:
-    if subject.kind in ("boolean", "choice"):
-        return subject.case.target is not None
-    if subject.kind == "JSON":
-        # Values that stand in the prompt are there to be extracted, not chosen.
-        texts = [leaf for _, leaf in places(parse_json(subject.body)) if isinstance(leaf, str)]
-        stated = all(
-            len(text) > 1 and text.casefold() in subject.prompt.casefold() for text in texts
-        )
-        chosen = re.search(r"(?i)choose|assign|colou?r|invent|such that|one of", subject.prompt)
-        return subject.case.target is not None and bool(texts) and stated and not chosen
-    # Words can tie when they are sorted, by length say.
-    computed = subject.kind in _COMPUTED_KINDS and not re.search(
-        r"[^\W\d_]{3}", subject.body.replace("frac", "")
-    )
-    question = subject.prompt
-    return bool(
-        computed and _CLOSED_WORDING.search(question) and not _CONSTRAINT_WORDING.search(question)
-    )
 
 
 def _follows_target(prober: Prober, subjects: Sequence[Subject]) -> bool:

@@ -5,7 +5,7 @@ import re
 from typing import Any
 
 from gatewright.core import Case
-from gatewright.mutate import Context
+from gatewright.mutate.answer import Context
 from gatewright.mutate.reading import is_too_large
 from gatewright.mutate.slot import marked_answers
 
