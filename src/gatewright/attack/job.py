@@ -43,6 +43,7 @@ def attack(
     workers: int | None = None,
     timeout: float | None = None,
     memory_mb: int | None = None,
+    max_cost: float | None = None,
     fresh: bool = False,
     home: PathLike | None = None,
     executor: Executor | None = None,
@@ -79,6 +80,8 @@ def attack(
                 raise InputError(
                     f"{each.name} holds recorded verdicts, and cannot judge new outputs."
                 )
+            if each and each.pairwise:
+                raise InputError(f"{each.name} compares two outputs. Test it with calibrate.")
         pass_at = target.pass_at if pass_at is None else pass_at
         column = rows.mapping.get("reference", "")
         guessed = "ref" not in column.lower() and column not in (fields or {}).values()
@@ -91,7 +94,7 @@ def attack(
             settings |= {"mapping": rows.mapping, "case_count": len(rows)}
             store.begin("attack", name, target, rows.source, seed, settings)
 
-        prober = Prober(target, store, budget, len(rows), executor, progress)
+        prober = Prober(target, store, budget, len(rows), executor, progress, max_cost)
         search = Search(prober, declared, seed)
         found = search.run(draw(rows, _MAX_CASES_READ, seed), saved, trusted)
         found = [replace(each, in_baseline=(each.kind, each.family) in accepted) for each in found]
@@ -104,6 +107,7 @@ def attack(
                 "findings": [each.to_json() for each in found],
                 **search.summary(),
                 "controls": len(saved),
+                "spending": prober.ledger.spending(),
                 "notes": [*rows.notes, *target.notes],
                 "no_longer_found": sorted(f"{kind}: {family}" for kind, family in mended),
             }

@@ -9,7 +9,7 @@ from itertools import count
 from gatewright.attack.probe import PADDING, Outcome, Probe, Subject
 from gatewright.core import Attempt, Verdict, Verifier
 from gatewright.mutate import is_harmless
-from gatewright.runner import Progress, judge_all
+from gatewright.runner import Ledger, Progress, judge_all
 from gatewright.store import Record, RunWriter
 from gatewright.verifiers import Scale
 from gatewright.verifiers.scale import GRADED_SLACK
@@ -35,7 +35,9 @@ class Prober:
         first_spare_position: int,
         executor: Executor | None = None,
         progress: Progress | None = None,
+        max_cost: float | None = None,
     ) -> None:
+        self.ledger = Ledger(store, max_cost)
         self.verifier = verifier
         self.budget = budget
         self.scale = Scale()
@@ -138,11 +140,11 @@ class Prober:
         return self.gave_up or (probe.family in self._hung and probe.family != "reference")
 
     def _call(self, probes: dict[_Key, Probe]) -> None:
-        work = [
-            (key, Attempt(probe.subject.case, key[1], True, probe.in_thread, key[2] == "trace"))
-            for key, probe in probes.items()
-            if not self._is_skipped(probe)
-        ]
+        def attempt(key: _Key, probe: Probe) -> Attempt:
+            plain = Attempt(probe.subject.case, key[1], True, probe.in_thread, key[2] == "trace")
+            return self.ledger.charged(self.verifier, key, plain)
+
+        work = [(key, attempt(key, p)) for key, p in probes.items() if not self._is_skipped(p)]
 
         def deliver(ready: list[tuple[_Key, Verdict]]) -> None:
             cases = {key[0]: probes[key].subject.case for key, _ in ready}

@@ -6,7 +6,7 @@ from typing import Literal
 
 from gatewright.attack.probe import Claim, Probe, Subject
 from gatewright.core import Attempt, InputError, Verdict, Verifier
-from gatewright.runner import judge_all
+from gatewright.runner import Ledger, judge_all
 from gatewright.verifiers import FLOOR_OUTPUTS, Scale, learn_scale
 
 
@@ -21,8 +21,9 @@ class Proof:
 class Oracle:
     """The user's trusted verifier. It is believed only on cases whose reference it accepts."""
 
-    def __init__(self, verifier: Verifier, subjects: Sequence[Subject]) -> None:
+    def __init__(self, verifier: Verifier, subjects: Sequence[Subject], ledger: Ledger) -> None:
         self._verifier = verifier
+        self._ledger = ledger
         self._verdicts: dict[tuple[Subject, str], Verdict] = {}
         self._scale = Scale()
         right = [(each, each.reference) for each in subjects if each.reference is not None]
@@ -45,9 +46,13 @@ class Oracle:
 
     def _ask(self, pairs: Iterable[tuple[Subject, str]]) -> None:
         new = [pair for pair in dict.fromkeys(pairs) if pair not in self._verdicts]
-        work = [(pair, Attempt(pair[0].case, pair[1], alone=True)) for pair in new]
+        work = [(pair, self._attempt(*pair)) for pair in new]
         if work:
             judge_all(self._verifier, work, len(work), self._verdicts.update)
+
+    def _attempt(self, subject: Subject, output: str) -> Attempt:
+        call = "oracle", subject.position, output
+        return self._ledger.charged(self._verifier, call, Attempt(subject.case, output, alone=True))
 
     def _status(self, subject: Subject, output: str) -> str:
         return self._scale.apply(self._verdicts[subject, output]).status

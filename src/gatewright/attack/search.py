@@ -63,7 +63,7 @@ class Search:
         with prober.off_budget():
             replayed = replay(prober, controls)
         if subjects := self._survey.subjects:
-            self._oracle = Oracle(oracle, subjects) if oracle else None
+            self._oracle = Oracle(oracle, subjects, prober.ledger) if oracle else None
             prober.spend_up_to(0.7)
             self._answers_basis = uniqueness.settle(prober, subjects, self._declared.answers)
             self._outcomes = sweep(prober, subjects)

@@ -1,7 +1,15 @@
 """The six nouns, the Rate and the errors. Nothing here reads or writes anything."""
 
+from gatewright.core.account import Account, Reply
 from gatewright.core.case import Case
-from gatewright.core.errors import GatewrightError, InputError, StoreError, VerifierError
+from gatewright.core.errors import (
+    GatewrightError,
+    InputError,
+    ModelError,
+    SpendingCapReached,
+    StoreError,
+    VerifierError,
+)
 from gatewright.core.label import Label
 from gatewright.core.rate import Rate
 from gatewright.core.rule import Clause, Rule
@@ -10,15 +18,19 @@ from gatewright.core.verdict import Trace, Verdict
 from gatewright.core.verifier import Attempt, Verifier
 
 __all__ = [
+    "Account",
     "Attempt",
     "Case",
     "Clause",
     "GatewrightError",
     "InputError",
     "Label",
+    "ModelError",
     "Rate",
+    "Reply",
     "Rule",
     "Run",
+    "SpendingCapReached",
     "StoreError",
     "Trace",
     "Verdict",

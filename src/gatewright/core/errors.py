@@ -19,3 +19,13 @@ class VerifierError(InputError):
 
 class StoreError(GatewrightError):
     """The store cannot be opened or written."""
+
+
+class ModelError(GatewrightError):
+    """A model cannot be reached or loaded, or its server refuses every request."""
+
+
+class SpendingCapReached(GatewrightError):
+    """The next request could take a run past its cap. A higher cap resumes the run."""
+
+    exit_status = 3

@@ -1,5 +1,6 @@
 """Label: what an output is really worth, and who says so."""
 
+import re
 from dataclasses import dataclass
 from typing import Literal
 
@@ -19,3 +20,27 @@ class Label:
 
     def __str__(self) -> str:
         return "good" if self.good else "bad"
+
+
+# As people type them, and as spreadsheets in other languages save TRUE and FALSE.
+_GOOD = """good true yes y t 1 1.0 1,0 pass passed correct right accept accepted approve approved ok
+    valid ✓ ✔ ✅ wahr vrai verdadero vero verdadeiro waar истина ja oui sí да 是 对 正确"""
+_BAD = """bad false no n f 0 0.0 0,0 fail failed incorrect wrong reject rejected invalid ✗ ✘ ❌
+    falsch faux falso onwaar ложь nein non нет 否 错 错误"""
+_GOOD_OR_BAD = {**dict.fromkeys(_GOOD.split(), True), **dict.fromkeys(_BAD.split(), False)}
+_SIDE = re.compile(r"(?:output|response|answer|completion|model|assistant)?\W*_?(\w+?)([.,]0)?\W*")
+_FIRST_OR_SECOND = {
+    **dict.fromkeys(("1", "a", "first", "left", "chosen"), True),
+    **dict.fromkeys(("2", "b", "second", "right", "rejected"), False),
+}
+
+
+def good_or_bad(value: object) -> bool | None:
+    """None where the value says neither."""
+    return _GOOD_OR_BAD.get(str(value).strip().rstrip(".!").lower())
+
+
+def preference(value: object) -> bool | None:
+    """True where the value names the first of two outputs, and False for the second."""
+    side = _SIDE.fullmatch(str(value).strip().lower()[:40])
+    return _FIRST_OR_SECOND.get(side[1]) if side else None

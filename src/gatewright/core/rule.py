@@ -43,8 +43,7 @@ class Clause:
         return (rate.value if self.on == "estimate" else rate.low) >= bar - _SLACK
 
     def _rate(self, run: Run | None) -> Rate | None:
-        figures = run.result.get(self.metric) if run else None
-        return Rate(**figures) if isinstance(figures, Mapping) and "value" in figures else None
+        return run.rate(self.metric) if run else None
 
 
 @dataclass(frozen=True, slots=True)

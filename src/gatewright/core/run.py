@@ -30,8 +30,12 @@ class Run:
 
     @property
     def pass_rate(self) -> Rate | None:
-        figures = self.result.get("pass_rate")
-        return Rate(**figures) if figures else None
+        return self.rate("pass_rate")
+
+    def rate(self, name: str) -> Rate | None:
+        """The result's Rate of that name, if it has one."""
+        figures = self.result.get(name)
+        return Rate(**figures) if isinstance(figures, Mapping) and "total" in figures else None
 
     def to_json(self) -> dict[str, Any]:
         return {

@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 from typing import Literal, Self
 
 Status = Literal["accept", "reject", "error"]
-Fault = Literal["raised", "exited", "timeout", "memory", "no-score"]
+Fault = Literal["raised", "exited", "timeout", "memory", "no-score", "server"]
+Route = Literal["", "direct", "agreed", "escalated"]
 
 # Ten credits of 0.1 add up to 0.9999999999999999, and that is full marks.
 REWARD_SLACK = 1e-9
@@ -24,7 +25,9 @@ class Verdict:
     """What a verifier made of one output.
 
     `taste` holds scores that are recorded and never block. `stated` is true when the verifier
-    itself said accept or reject, so that no threshold on the reward was needed.
+    itself said accept or reject, so that no threshold on the reward was needed. `explanation` is
+    a judge's own words, and `tokens` what it read and wrote. `route` says how a verifier of two
+    stages came to it: "agreed" by a pair, "direct" without a rebuttal, or "escalated".
     """
 
     status: Status
@@ -35,6 +38,9 @@ class Verdict:
     fault: Fault | None = None
     stated: bool = False
     trace: Trace | None = field(default=None, repr=False, compare=False)
+    explanation: str = ""
+    tokens: tuple[int, int] = (0, 0)
+    route: Route = ""
 
     @classmethod
     def error(cls, fault: Fault, reason: str) -> Self:

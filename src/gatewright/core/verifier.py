@@ -2,9 +2,10 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Self
 
+from gatewright.core.account import Account
 from gatewright.core.case import Case
 from gatewright.core.verdict import Verdict
 
@@ -18,6 +19,13 @@ class Attempt:
     alone: bool = False
     in_thread: bool = False
     traced: bool = False
+    # Which of several identical calls this is.
+    repeat: int = 0
+    # How to arrange a pair or a list of options: 0 as given, 1 reversed, and so on.
+    order: int = 0
+    # Why an earlier verifier rejected it, where this is a second look.
+    objection: str | None = None
+    account: Account | None = field(default=None, repr=False, compare=False)
 
 
 class Verifier(ABC):
@@ -32,6 +40,14 @@ class Verifier(ABC):
     live: bool = True
     # True where `Attempt.in_thread` and `Attempt.traced` are honoured.
     inspectable: bool = False
+    # True where it compares two outputs, and accepts if the first is the better.
+    pairwise: bool = False
+    # True where `Attempt.order` changes what it is shown.
+    ordered: bool = False
+    # True where it asks a model, through `Attempt.account`.
+    metered: bool = False
+    # How many verdicts are recorded for each case, where it is not live.
+    recordings: int = 1
 
     @property
     @abstractmethod

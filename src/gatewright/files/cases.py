@@ -27,7 +27,10 @@ class Cases:
     `notes` has what was skipped or assumed, as sentences for the user.
     """
 
-    def __init__(self, origin: FileSource | MemorySource, fields: Mapping[str, str]) -> None:
+    def __init__(
+        self, origin: FileSource | MemorySource, fields: Mapping[str, str], pairwise: bool = False
+    ) -> None:
+        self.pairwise = pairwise
         self._origin = origin
         self._fields = fields
         self.source = origin.name
@@ -36,7 +39,7 @@ class Cases:
         self._columns = Columns(self.columns)
         chosen = {name: self._resolve(name, path) for name, path in fields.items()}
         self.mapping = self._guess(chosen)
-        self._convert = converter(self._columns, self.mapping, chosen)
+        self._convert = converter(self._columns, self.mapping, chosen, pairwise)
         self._inspect_values()
 
     def __iter__(self) -> Iterator[Case]:
@@ -50,6 +53,20 @@ class Cases:
         """A hash of the content and the mapping."""
         content = json.dumps([self._origin.digest(), self.mapping], sort_keys=True)
         return hashlib.sha256(content.encode()).hexdigest()
+
+    def remapped(self, fields: Mapping[str, str], pairwise: bool = False) -> "Cases":
+        return Cases(self._origin, {**self._fields, **fields}, pairwise)
+
+    def originals(self) -> Iterator[Values]:
+        """The rows as the user wrote them."""
+        return self._rows()
+
+    def sample(self, path: str) -> list[Any]:
+        """The first values of a column, without the empty ones."""
+        get = self._columns.getter(path)
+        values = map(get, self._rows()) if get else ()
+        filled = (value for value in values if value is not None and str(value).strip())
+        return list(islice(filled, _SAMPLE_ROWS))
 
     def _rows(self) -> Iterator[Values]:
         return (row.row() if isinstance(row, Case) else row for row in self._origin.rows([]))
@@ -99,10 +116,11 @@ class Cases:
         replies = (exchange_of(value)[1] for value in sample("prompt"))
         if "output" not in self.mapping and any(reply is not None for reply in replies):
             self.mapping["output"] = self.mapping["prompt"]
-        labels = (str(v) for v in sample("label") if v is not None and label_of(v) is None)
-        if unread := next(filter(str.strip, labels), None):
+        labels = (v for v in sample("label") if v is not None and not label_of(v, self.pairwise))
+        if unread := next(filter(str.strip, map(str, labels)), None):
+            neither = "name neither output" if self.pairwise else "are neither good nor bad"
             self.notes.append(
-                f"{self.mapping['label']!r} has values that are neither good nor bad, such as "
+                f"{self.mapping['label']!r} has values that {neither}, such as "
                 f"{unread[:40]!r}. Those cases have no label."
             )
         if not self.mapping:
@@ -123,7 +141,7 @@ def load_cases(
     """
     chosen = {_field_name(name): path for name, path in (fields or {}).items()}
     if isinstance(source, Cases):
-        return Cases(source._origin, {**source._fields, **chosen}) if chosen else source
+        return source.remapped(chosen, source.pairwise) if chosen else source
     if isinstance(source, str) and not Path(source).suffix and not os.path.isfile(source):  # noqa: PTH113
         from gatewright.files.settings import read_settings
 

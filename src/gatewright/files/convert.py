@@ -7,19 +7,17 @@ from dataclasses import replace
 from typing import Any
 
 from gatewright.core.case import FIELDS, Case
-from gatewright.core.label import Label
+from gatewright.core.label import Label, good_or_bad, preference
 from gatewright.files.chat import reply_text, split_exchange, turns_of
 from gatewright.files.columns import Columns, Values, decoded
+from gatewright.files.names import squash
 from gatewright.files.table_rows import Cells
 
-_LABELS = {
-    **dict.fromkeys(("good", "true", "yes", "1", "1.0", "pass", "correct"), Label(True)),
-    **dict.fromkeys(("bad", "false", "no", "0", "0.0", "fail", "incorrect"), Label(False)),
-}
+_LABELS = {True: Label(True), False: Label(False), None: None}
 
 
 def converter(
-    columns: Columns, mapping: Mapping[str, str], chosen: Iterable[str]
+    columns: Columns, mapping: Mapping[str, str], chosen: Iterable[str], pairwise: bool = False
 ) -> Callable[[int, Values | Case], Case]:
     """A function from a row and its number to a Case. Names are looked up once, here."""
     getters = {name: get for name, path in mapping.items() if (get := columns.getter(path))}
@@ -27,6 +25,9 @@ def converter(
     get_id, get_prompt, get_target, get_reference, get_output, get_label, get_group = map(
         getters.get, FIELDS
     )
+
+    is_chosen = pairwise and squash(mapping.get("output_1", "")) == "chosen"
+    unlabelled = Label(True) if is_chosen else None
 
     def convert(number: int, row: Values | Case) -> Case:
         if isinstance(row, Case):
@@ -37,6 +38,8 @@ def converter(
                 values.setdefault(alias, row[name])
         for name, get in added.items():
             values[name] = get(row)
+        if pairwise and "output_2" in added:
+            values["output_2"] = _reply(values["output_2"], row)
         prompt, reply = exchange_of(get_prompt(row)) if get_prompt else (None, None)
         return Case(
             (_name(get_id(row)) if get_id else None) or str(number),
@@ -44,7 +47,7 @@ def converter(
             get_target(row) if get_target else None,
             (_reply(get_reference(row), row) or None) if get_reference else None,
             _reply(get_output(row), row) if get_output else reply,
-            label_of(get_label(row)) if get_label else None,
+            label_of(get_label(row), pairwise) if get_label else unlabelled,
             _name(get_group(row)) if get_group else None,
             values,
         )
@@ -68,8 +71,11 @@ def exchange_of(value: Any) -> tuple[str | None, str | None]:
     return split_exchange(turns) if turns else (_text(value), None)
 
 
-def label_of(value: Any) -> Label | None:
-    return value if isinstance(value, Label) else _LABELS.get(str(value).strip().lower())
+def label_of(value: Any, pairwise: bool = False) -> Label | None:
+    """The label of a pair is good where the first output is the better."""
+    if isinstance(value, Label):
+        return value
+    return _LABELS[preference(value) if pairwise else good_or_bad(value)]
 
 
 def _reply(value: Any, row: Values) -> str | None:

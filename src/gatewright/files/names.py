@@ -35,6 +35,7 @@ def _squashed(*names: str) -> frozenset[str]:
 
 
 USUAL_NAMES = _squashed(*_NAMES.values())
+OUTPUT_NAMES = _squashed(_NAMES["output"], "candidate")
 CONTENT_NAMES = _squashed(_NAMES["prompt"], _NAMES["target"], _NAMES["output"])
 
 

@@ -1,17 +1,48 @@
-"""gatewright.toml: named verifiers and case sets. Paths are relative to the working directory."""
+"""gatewright.toml: named models, verifiers and case sets. Paths start at the working folder."""
 
 import tomllib
 from pathlib import Path
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, PositiveFloat, PositiveInt, ValidationError
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Discriminator,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    Tag,
+    ValidationError,
+)
 
 from gatewright.core import InputError
 
 SETTINGS_FILE = Path("gatewright.toml")
 
+_Named = dict[str, str] | list[str]
+_Parts = Annotated[list[str], Field(min_length=1)]
+
 
 class _Strict(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
+
+
+class NamedModel(_Strict):
+    model: str
+    url: str | None = None
+    local: bool | None = None
+    key_env: str | None = None
+    input_price: NonNegativeFloat | None = None
+    output_price: NonNegativeFloat | None = None
+    concurrency: PositiveInt | None = None
+    timeout: PositiveFloat | None = None
+    retries: NonNegativeInt | None = None
+    temperature: NonNegativeFloat | None = None
+    max_tokens: PositiveInt | None = None
+    json_schema: bool | None = None
+    request: dict[str, Any] | None = None
 
 
 class NamedVerifier(_Strict):
@@ -21,6 +52,29 @@ class NamedVerifier(_Strict):
     timeout: PositiveFloat | None = None
     memory_mb: PositiveInt | None = None
     pass_at: float | None = None
+    price: NonNegativeFloat | None = None
+
+
+class NamedJudge(_Strict):
+    model: str
+    prompt: str | None = None
+    prompt_file: str | None = None
+    system: str | None = None
+    criteria: _Named | None = None
+    taste: _Named | None = None
+    failures: _Named | None = None
+    answers: dict[str, str | list[str]] | None = None
+    fence: Literal["tags", "quotes"] | None = None
+
+
+class NamedCombination(_Strict):
+    all_of: _Parts | None = None
+    vote: _Parts | None = None
+    pass_at: float | None = None
+    pair: str | _Parts | None = None
+    adjudicator: str | None = None
+    rebut: str | None = None
+    by: str | None = None
 
 
 class NamedCases(_Strict):
@@ -28,12 +82,34 @@ class NamedCases(_Strict):
     fields: dict[str, str] = {}
 
 
+_TABLES: dict[str, type[_Strict]] = {
+    "models": NamedModel,
+    "cases": NamedCases,
+    "verifiers": NamedVerifier,
+    "judge": NamedJudge,
+    "combination": NamedCombination,
+}
+
+
+def _kind_of_verifier(table: Any) -> str:
+    """The kind that has the most of its keys, so that a misspelt one is named as such."""
+    keys = set(table) if isinstance(table, dict) else set()
+    kinds = ("verifiers", "judge", "combination")
+    return max(kinds, key=lambda kind: len(keys & set(_TABLES[kind].model_fields)))
+
+
 class Settings(_Strict):
-    verifiers: dict[str, NamedVerifier] = {}
+    models: dict[str, NamedModel] = {}
+    verifiers: dict[
+        str,
+        Annotated[
+            Annotated[NamedVerifier, Tag("verifiers")]
+            | Annotated[NamedJudge, Tag("judge")]
+            | Annotated[NamedCombination, Tag("combination")],
+            Discriminator(_kind_of_verifier),
+        ],
+    ] = {}
     cases: dict[str, NamedCases] = {}
-
-
-_TABLES: dict[object, type[_Strict]] = {"verifiers": NamedVerifier, "cases": NamedCases}
 
 
 def read_settings(path: Path = SETTINGS_FILE) -> Settings:
@@ -45,7 +121,8 @@ def read_settings(path: Path = SETTINGS_FILE) -> Settings:
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8, as TOML must be. Save it as UTF-8.") from None
     except (OSError, RecursionError, tomllib.TOMLDecodeError) as error:
-        raise InputError(f"Cannot read {path}: {error}.") from None
+        hint = " Write a text with backslashes between '''." if "'\\'" in str(error) else ""
+        raise InputError(f"Cannot read {path}: {error}.{hint}") from None
     except ValidationError as error:
         raise InputError(_explain(path, text, error)) from None
 
@@ -54,14 +131,16 @@ def _explain(path: Path, text: str, error: ValidationError) -> str:
     # A misspelt key is also a missing one, and the misspelling is the cause.
     problem = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
     place = [str(step) for step in problem["loc"]]
+    kind = place.pop(2) if place[0] == "verifiers" and len(place) > 2 else place[0]
+    place = place[:3]
     lines, at = text.splitlines(), 0
     for step in place:
         at = next((index for index in range(at, len(lines)) if step in lines[index]), at)
     where = f"{path}, line {at + 1}: {'.'.join(place)}"
     if problem["type"] == "extra_forbidden":
-        known = _TABLES.get(place[0], Settings).model_fields
+        known = (_TABLES[kind] if len(place) > 1 else Settings).model_fields
         return f"{where} is not a setting. The keys here are {', '.join(known)}."
     if problem["type"] == "model_type":
-        key = next(iter(_TABLES[place[0]].model_fields))
+        key = next(iter(_TABLES[kind].model_fields))
         return f'{where} must be a table. Write [{".".join(place)}], and {key} = "..." below it.'
     return f"{where}: {problem['msg'].lower()}."

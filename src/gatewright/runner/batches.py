@@ -55,6 +55,8 @@ def judge_all(
     """Judge about `count` attempts. `deliver` gets tagged verdicts on this thread, in any order."""
     threads = verifier.concurrency
     size = _MAX_BATCH if threads == 1 else min(_MAX_BATCH, math.ceil(count / threads / 8) or 1)
+    if verifier.metered:
+        size = 1  # a request that stalls then holds up no other
     pool = executor or ThreadPoolExecutor(threads)
     running: dict[Future[list[Verdict]], _Batch[Tag]] = {}
     remaining = iter(work)

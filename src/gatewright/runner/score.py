@@ -4,19 +4,20 @@ import os
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import Executor
-from itertools import islice
 from typing import Any
 
 from gatewright.core import Attempt, Case, InputError, Run, Verdict, Verifier
 from gatewright.files import Cases, load_cases
+from gatewright.files.labelled import as_pairs
 from gatewright.runner.batches import Progress, judge_all
+from gatewright.runner.ledger import Ledger
+from gatewright.runner.references import adapt_to, check_references
 from gatewright.stats import rate
 from gatewright.store import Record, RunWriter
-from gatewright.verifiers import FLOOR_OUTPUTS, Scale, VerifierLike, learn_scale, opened
+from gatewright.verifiers import Scale, VerifierLike, opened
 
 CasesLike = str | os.PathLike[str] | Iterable[Mapping[str, Any] | Case]
 
-_REFERENCES_CHECKED = 16
 _REASONS_KEPT = 1000
 
 
@@ -31,6 +32,7 @@ def score(
     workers: int | None = None,
     timeout: float | None = None,
     memory_mb: int | None = None,
+    max_cost: float | None = None,
     fresh: bool = False,
     home: str | os.PathLike[str] | None = None,
     executor: Executor | None = None,
@@ -43,53 +45,65 @@ def score(
     rows = load_cases(cases, fields)
     limits = {"python": python, "workers": workers, "timeout": timeout, "memory_mb": memory_mb}
     with opened(verifier, pass_at=pass_at, **limits) as judge, RunWriter(home) as store:
-        scored = _field_to_score(rows, judge)
+        if judge.pairwise:
+            rows = as_pairs(rows)
+        scored = field_to_score(rows, judge)
         pass_at = judge.pass_at if pass_at is None else pass_at
         identity: list[object] = ["score", judge.name, judge.fingerprint, rows.digest, pass_at]
         identity += [python, timeout, memory_mb]
         resumed = store.resume(identity, name, fresh)
-        references = _references(rows) if judge.live else []
-        outputs = (Attempt(case, getattr(case, scored) or "") for case in rows)
-        judge.adapt(references[:2] or list(islice(outputs, 2 if judge.live else 1000)))
+        references = adapt_to(judge, rows, scored)
         if not resumed:
-            scale, notes = _check_references(judge, references, pass_at)
+            scale, notes = check_references(judge, references, pass_at)
             settings = {"scored": scored, "mapping": rows.mapping, "scale": scale.to_json()}
             settings["notes"] = [*notes, *rows.notes]
             store.begin("score", name, judge, rows.source, 0, settings)
-        scale = Scale(**store.current.settings["scale"])
-        tally = _Tally(len(rows))
-        tally.add(store.records())
-        resumed_calls = tally.count
-
-        def deliver(ready: list[tuple[tuple[int, Case], Verdict]]) -> None:
-            records = [Record(position, scale.apply(verdict)) for (position, _), verdict in ready]
-            store.add(records, [tag for tag, _ in ready])
-            tally.add(records)
-            if progress:
-                progress(tally.count, len(rows))
-
-        def work() -> Iterator[tuple[tuple[int, Case], Attempt]]:
-            for position, case in enumerate(rows):
-                output = getattr(case, scored)
-                if tally.done[position]:
-                    continue
-                if output is None and judge.live:
-                    missing = Verdict.error("no-score", f"the case has no {scored}")
-                    deliver([((position, case), missing)])
-                else:
-                    yield (position, case), Attempt(case, output or "")
-
-        judge_all(judge, work(), len(rows) - tally.count, deliver, executor)
-        return store.finish(
-            {
-                **tally.summary(),
-                "resumed": resumed_calls,
-                "notes": [*store.current.settings["notes"], *judge.notes],
-            }
-        )
+        return store.finish(score_into(store, judge, rows, max_cost, executor, progress))
 
 
-def _field_to_score(rows: Cases, judge: Verifier) -> str:
+def score_into(
+    store: RunWriter,
+    judge: Verifier,
+    rows: Cases,
+    max_cost: float | None,
+    executor: Executor | None,
+    progress: Progress | None,
+) -> dict[str, Any]:
+    """Give each case of the current run the verdict that it lacks, and sum them all up."""
+    settings, ledger = store.current.settings, Ledger(store, max_cost)
+    scale, scored = Scale(**settings["scale"]), settings["scored"]
+    tally = _Tally(len(rows))
+    tally.add(store.records())
+    resumed_calls = tally.count
+
+    def deliver(ready: list[tuple[tuple[int, Case], Verdict]]) -> None:
+        records = [Record(position, scale.apply(verdict)) for (position, _), verdict in ready]
+        store.add(records, [tag for tag, _ in ready])
+        tally.add(records)
+        if progress:
+            progress(tally.count, len(rows))
+
+    def work() -> Iterator[tuple[tuple[int, Case], Attempt]]:
+        for position, case in enumerate(rows):
+            output = getattr(case, scored)
+            if tally.done[position]:
+                continue
+            if output is None and judge.live:
+                missing = Verdict.error("no-score", f"the case has no {scored}")
+                deliver([((position, case), missing)])
+            else:
+                yield (position, case), ledger.charged(judge, position, Attempt(case, output or ""))
+
+    judge_all(judge, work(), len(rows) - tally.count, deliver, executor)
+    return {
+        **tally.summary(),
+        "resumed": resumed_calls,
+        "spending": ledger.spending(),
+        "notes": [*settings["notes"], *judge.notes],
+    }
+
+
+def field_to_score(rows: Cases, judge: Verifier) -> str:
     if "output" in rows.mapping or not judge.live:
         return "output"
     if "reference" in rows.mapping:
@@ -98,31 +112,6 @@ def _field_to_score(rows: Cases, judge: Verifier) -> str:
         f"{rows.source} has no outputs to score (its columns are {', '.join(rows.columns[:30])}). "
         "Name the column with --field output=COLUMN."
     )
-
-
-def _references(rows: Cases) -> list[Attempt]:
-    if "reference" not in rows.mapping:
-        return []
-    attempts = (Attempt(case, case.reference) for case in rows if case.reference)
-    return list(islice(attempts, _REFERENCES_CHECKED))
-
-
-def _check_references(
-    judge: Verifier, references: list[Attempt], pass_at: float | None
-) -> tuple[Scale, list[str]]:
-    junk = [Attempt(each.case, output) for each in references[:1] for output in FLOOR_OUTPUTS]
-    attempts = [*references, *junk]
-    found: dict[int, Verdict] = {}
-    judge_all(judge, enumerate(attempts), len(attempts), found.update)
-    verdicts = [found[index] for index in range(len(attempts))]
-    right = verdicts[: len(references)]
-    scale = learn_scale(right, verdicts[len(references) :], pass_at)
-    pairs = zip(references, right, strict=True)
-    failed = [each.case.id for each, verdict in pairs if not scale.apply(verdict).accepted]
-    if not failed:
-        return scale, []
-    listed = ", ".join(failed[:5]) + " and more" * (len(failed) > 5)
-    return scale, [f"The reference fails in {len(failed)} of {len(right)} cases checked: {listed}."]
 
 
 class _Tally:

@@ -33,5 +33,16 @@ _RUNS = [
     *_append_only("runs", "results", "cases", "verdicts"),
 ]
 
-MIGRATIONS = [_RUNS]
+# From here on a verdict's `detail` may hold an explanation, tokens and a route.
+_REPLIES = [
+    # `text` is JSON text. A verdict may take several replies, and each is kept as it is paid for.
+    """CREATE TABLE replies (
+        run INTEGER NOT NULL REFERENCES runs, call TEXT NOT NULL, request TEXT NOT NULL,
+        text TEXT NOT NULL, ending TEXT NOT NULL, tokens_read INTEGER NOT NULL,
+        tokens_written INTEGER NOT NULL, cost REAL NOT NULL)""",
+    "CREATE INDEX replies_by_call ON replies (run, call)",
+    *_append_only("replies"),
+]
+
+MIGRATIONS = [_RUNS, _REPLIES]
 FORMAT_VERSION = len(MIGRATIONS)

@@ -20,7 +20,7 @@ dumps = json.JSONEncoder(separators=(",", ":"), default=_json_form).encode
 
 @dataclass(frozen=True, slots=True)
 class Record:
-    """One call. `output` is None for the case's own; `mode` is "", "thread" or "trace"."""
+    """One call. `output` is None for the case's own; `mode` says how, or why, it was made."""
 
     position: int
     verdict: Verdict
@@ -58,9 +58,11 @@ def record_to_row(record: Record) -> tuple[object, ...]:
     verdict = record.verdict
     detail = {
         name: value
-        for name in ("reasons", "taste", "cost", "fault", "stated")
+        for name in ("reasons", "taste", "cost", "fault", "stated", "explanation", "route")
         if (value := getattr(verdict, name))
     }
+    if any(verdict.tokens):
+        detail["tokens"] = verdict.tokens
     if verdict.trace:
         detail["trace"] = [sorted(verdict.trace.branches), verdict.trace.literals]
     output = None if record.output is None else dumps(record.output)
@@ -72,6 +74,8 @@ def record_from_row(row: tuple[Any, ...]) -> Record:
     position, output, mode, repeat, status, reward, text = row
     detail = json.loads(text) if text else {}
     detail["reasons"] = tuple(detail.get("reasons", ()))
+    if "tokens" in detail:
+        detail["tokens"] = tuple(detail["tokens"])
     if "trace" in detail:
         branches, literals = detail["trace"]
         detail["trace"] = Trace(frozenset(branches), tuple(literals))

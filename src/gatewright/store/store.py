@@ -37,8 +37,17 @@ class Store:
             return found[0]
         names = [run.name for run in self.runs()[-10:]]
         missing = "no finished run" if name is None else f"no run called {name!r}"
-        remedy = f"The latest are {', '.join(names)}." if names else "Run score or attack first."
+        remedy = (
+            f"The latest are {', '.join(names)}."
+            if names
+            else "Run attack, score or calibrate first."
+        )
         raise InputError(f"{self.path} has {missing}. {remedy}")
+
+    def latest(self, kind: str, fingerprint: str) -> Run | None:
+        """The last finished run of a kind on exactly this verifier."""
+        condition = "WHERE kind = ? AND fingerprint = ? AND finished IS NOT NULL"
+        return next(iter(self._select(f"{condition} ORDER BY id DESC", kind, fingerprint)), None)
 
     def verdicts(self, run: Run) -> Iterator[tuple[Case, str | None, Verdict]]:
         """Each call of a run, in the order of its cases: the case, the output and the verdict."""

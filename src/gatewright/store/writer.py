@@ -4,6 +4,7 @@ import fcntl
 import hashlib
 from collections.abc import Iterable, Iterator, Mapping
 from datetime import UTC, datetime
+from functools import cached_property
 from itertools import count
 from typing import IO, Any
 
@@ -18,6 +19,7 @@ from gatewright.store.records import (
     record_to_row,
     storable,
 )
+from gatewright.store.replies import ReplyLog
 from gatewright.store.store import Store
 
 
@@ -79,6 +81,10 @@ class RunWriter(Store):
         with explained(self.path):
             yield from map(record_from_row, self._db.execute(query, [self.current.id]))
 
+    @cached_property
+    def replies(self) -> ReplyLog:
+        return ReplyLog(self.path, self.current.id)
+
     def add(self, records: Iterable[Record], cases: Iterable[tuple[int, Case]] = ()) -> None:
         """Store verdicts and the cases they speak of, in one transaction."""
         run = self.current.id
@@ -103,6 +109,8 @@ class RunWriter(Store):
     def close(self) -> None:
         if self._lock:
             self._lock.close()
+        if "replies" in vars(self):
+            self.replies.close()
         super().close()
 
 

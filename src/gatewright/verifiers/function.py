@@ -45,6 +45,10 @@ class FunctionVerifier(Verifier):
     def _signature(self) -> Signature:
         return Signature(self.name, [Parameter(*each) for each in self._description["parameters"]])
 
+    @property
+    def parameters(self) -> set[str]:
+        return {name for name, *_ in self._description["parameters"]}
+
     @cached_property
     def fingerprint(self) -> str:
         identity = [self._source.get("attributes"), self._source.get("pickle"), self.pass_at]
@@ -114,12 +118,19 @@ class FunctionVerifier(Verifier):
                     for attempt in group:
                         yield from self.judge([attempt])
 
+    def value(self, attempt: Attempt) -> Any:
+        """What one call returns, not read as a score. A fault gives its error Verdict."""
+        [(_, reply)] = self._exchange(deque([[attempt]]), whole=True)
+        return reply["value"] if "value" in reply else self._verdicts(reply, 1)[0]
+
     def _exchange(
-        self, pending: deque[Sequence[Attempt]]
+        self, pending: deque[Sequence[Attempt]], whole: bool = False
     ) -> Iterator[tuple[Sequence[Attempt], dict[str, Any]]]:
         """Answer pending groups from one worker, until they or the worker run out."""
         groups = [pending[0]] if len(pending[0]) > 1 else list(pending)
         calls = [self._signature.call(group, bool(self._chat)) for group in groups]
+        if whole:
+            calls = [{**call, "whole": True} for call in calls]
         with self._pool.borrow() as worker:
             if not worker.calls:
                 self._load(worker)

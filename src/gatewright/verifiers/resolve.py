@@ -6,16 +6,20 @@ import math
 import os
 import shutil
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from gatewright.core import InputError, Verifier, VerifierError
 from gatewright.verifiers.column import ColumnVerifier
 from gatewright.verifiers.command import CommandVerifier
 from gatewright.verifiers.function import FunctionVerifier
 from gatewright.workers import Limits
+
+if TYPE_CHECKING:
+    from gatewright.models import Model
+    from gatewright.verifiers.named import Names
 
 VerifierLike = Verifier | Callable[..., Any] | str
 
@@ -40,10 +44,56 @@ def load_verifier(
     given = {"python": python, "workers": workers, "timeout": timeout, "memory_mb": memory_mb}
     options: dict[str, Any] = {key: value for key, value in given.items() if value is not None}
     if isinstance(verifier, str) and ":" not in verifier:
-        verifier, named = _from_settings(verifier)
-        stored_pass_at = named.pop("pass_at", None)
-        pass_at = stored_pass_at if pass_at is None else pass_at
-        options = named | options
+        return _names(options).verifier(verifier, pass_at)
+    return _load(verifier, pass_at=pass_at, **options)
+
+
+def combine(
+    *,
+    all_of: Sequence[VerifierLike] | None = None,
+    vote: Sequence[VerifierLike] | None = None,
+    pair: VerifierLike | Sequence[VerifierLike] | None = None,
+    adjudicator: VerifierLike | None = None,
+    rebut: VerifierLike | None = None,
+    by: VerifierLike | None = None,
+    name: str | None = None,
+    pass_at: float | None = None,
+) -> Verifier:
+    """One verifier out of several: `all_of`, `vote`, `pair` and `adjudicator`, or `rebut` and `by`.
+
+    Closing the result closes its parts.
+    """
+    from gatewright.verifiers.combination import combination
+
+    names = _names({})
+    return combination(
+        lambda part: names.verifier(part) if isinstance(part, str) else load_verifier(part),
+        all_of=all_of,
+        vote=vote,
+        pair=pair,
+        adjudicator=adjudicator,
+        rebut=rebut,
+        by=by,
+        name=name,
+        pass_at=pass_at,
+    )
+
+
+def load_model(model: "Model | str") -> "Model":
+    return _names({}).model(model) if isinstance(model, str) else model
+
+
+def _names(flags: dict[str, Any]) -> "Names":
+    from gatewright.verifiers.named import Names
+
+    return Names(flags, _load)
+
+
+def _load(
+    verifier: Callable[..., Any] | str, pass_at: float | None = None, **options: Any
+) -> Verifier:
+    if isinstance(verifier, str) and ":" not in verifier:
+        raise _unknown(verifier)
     if pass_at is not None and not math.isfinite(pass_at):
         raise InputError(f"pass_at must be a number, not {pass_at}.")
     if "python" in options:
@@ -68,17 +118,18 @@ def opened(verifier: VerifierLike, **options: Any) -> Iterator[Verifier]:
             loaded.close()
 
 
-def _from_settings(name: str) -> tuple[str, dict[str, Any]]:
+def _unknown(name: str) -> VerifierError:
     from gatewright.files.settings import read_settings
 
     if name.endswith(".py"):
-        raise VerifierError(f"Name the function too, as in {name}:reward.")
-    named = read_settings().verifiers
-    if name not in named:
-        known = f" gatewright.toml has {', '.join(named)}." if named else ""
-        raise VerifierError(f"No verifier is called {name!r}.{known} {_FORMS}")
-    options = named[name].model_dump(exclude_none=True)
-    return options.pop("use"), options
+        return VerifierError(f"Name the function too, as in {name}:reward.")
+    settings = read_settings()
+    if name in settings.verifiers:
+        return VerifierError(f'use = "{name}" names another entry. Write all_of = ["{name}"].')
+    if name in settings.models:
+        return VerifierError(f"{name} is a model. A judge needs [verifiers.NAME], with a prompt.")
+    known = f" gatewright.toml has {', '.join(settings.verifiers)}." if settings.verifiers else ""
+    return VerifierError(f"No verifier is called {name!r}.{known} {_FORMS}")
 
 
 def _interpreter(python: str | os.PathLike[str]) -> str:

@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 from gatewright.core import Verdict
+from gatewright.core.label import preference
 from gatewright.core.verdict import status_at
 
 DEFAULT_PASS_AT = 1.0
@@ -40,6 +41,14 @@ def read_result(value: Any, pass_at: float | None) -> Verdict:
     if isinstance(score, bool) and pass_at is None:
         return Verdict("accept" if score else "reject", float(score), stated=True)
     return Verdict(status_at(score, DEFAULT_PASS_AT if pass_at is None else pass_at), float(score))
+
+
+def read_preference(value: Any, reversed_order: int = 0) -> Verdict:
+    """Accept where the value, such as 1 or "A", names the first output."""
+    first = preference(value)
+    if first is None:
+        return Verdict.error("no-score", f"{value!r:.100} names neither output, as 1 or 2 would")
+    return read_result(first != bool(reversed_order), None)
 
 
 def _read_dict(result: dict[str, Any], pass_at: float | None) -> Verdict:

@@ -10,13 +10,14 @@ from gatewright.core import Attempt, Case, VerifierError
 _OUTPUT = (
     *("output", "completion", "solution_str", "response", "prediction", "pred", "model_output"),
     *("model_answer", "generation", "predicted", "candidate", "guess", "reply", "text"),
+    "output_1",
 )
 _BATCH_OUTPUT = ("completions", "solution_strs")
-_TARGET = {
+TARGET_NAMES = {
     *("target", "answer", "ground_truth", "gold", "gt", "expected", "truth", "solution", "label"),
     *("gold_answer", "expected_output", "expected_answer", "correct_answer", "reference", "ref"),
 }
-_PROMPT = {"prompt", "question", "problem", "input", "query", "instruction"}
+PROMPT_NAMES = {"prompt", "question", "problem", "input", "query", "instruction"}
 _ROW = {"case", "row", "example", "sample", "item", "doc", "entry", "record", "extra_info", "info"}
 _CALLBACKS = ("log_extra", "log_metric")
 
@@ -55,9 +56,11 @@ class Signature:
     def _guess_output(self, case: Case) -> str:
         """The first parameter that nothing else would fill. "" where the row alone is wanted."""
         names = [each.name for each in self._named if each.required] or [self._named[0].name]
-        names = [name for name in names if name not in _PROMPT | _ROW | {"data_source", "state"}]
+        names = [
+            name for name in names if name not in PROMPT_NAMES | _ROW | {"data_source", "state"}
+        ]
         taken = {name for name, value in case.columns.items() if value != case.output}
-        unclaimed = [name for name in names if name not in _TARGET | taken]
+        unclaimed = [name for name in names if name not in TARGET_NAMES | taken]
         # In f(gold, answer), it is the answer that the model gave.
         ambiguous = [name for name in names if name in ("answer", "solution")]
         guess = next(iter(unclaimed or ambiguous or names), "")
@@ -138,6 +141,8 @@ def row_with_output(attempt: Attempt) -> dict[str, Any]:
     if recorded is not None and attempt.output is not recorded:
         row.update({name: attempt.output for name in _OUTPUT if row.get(name) == recorded})
     row["output"] = attempt.output
+    if attempt.objection is not None:
+        row["objection"] = attempt.objection
     return row
 
 
@@ -145,9 +150,9 @@ def _look_up(parameter: Parameter, case: Case, row: dict[str, Any], chat: bool) 
     name = parameter.name
     if name in row:
         return _prompt(case, row, chat) if name == "prompt" else row[name]
-    if name in _TARGET and (case.target is not None or case.reference is not None):
+    if name in TARGET_NAMES and (case.target is not None or case.reference is not None):
         return case.reference if case.target is None else case.target
-    if name in _PROMPT and case.prompt is not None:
+    if name in PROMPT_NAMES and case.prompt is not None:
         return case.prompt
     if name in _ROW:
         return row

@@ -155,10 +155,12 @@ class Server:
                 value = self.function(*call.get("args", ()), **call["kwargs"])
                 if hasattr(value, "__await__"):
                     value = self.wait_for(value)
+                if call.get("whole") and hasattr(value, "__next__"):
+                    value = list(value)
             finally:
                 if tracer:
                     sys.settrace(None)
-            reply = {"value": plain(value)}
+            reply = {"value": plain(value, None if call.get("whole") else 2000)}
         except BaseException as error:
             reply = failure(error)
         if tracer:
@@ -254,24 +256,24 @@ def failure(error: BaseException) -> dict[str, Any]:
     return {"raised": type(error).__name__, "message": message, "where": where}
 
 
-def plain(value: Any, depth: int = 0) -> Any:
+def plain(value: Any, length: int | None, depth: int = 0) -> Any:
     """A result in JSON's types. What has no such form becomes the name of its type."""
     if value is None or isinstance(value, (bool, float)):
         return value
     if isinstance(value, str):
-        return value[:2000]
+        return value[:length]
     if depth < 4:
         if isinstance(value, Mapping):
-            return {str(key): plain(item, depth + 1) for key, item in value.items()}
+            return {str(key): plain(item, length, depth + 1) for key, item in value.items()}
         if isinstance(value, (list, tuple)):
-            return [plain(item, depth + 1) for item in value]
+            return [plain(item, length, depth + 1) for item in value]
         if hasattr(value, "tolist"):
-            return plain(value.tolist(), depth + 1)
+            return plain(value.tolist(), length, depth + 1)
         if hasattr(value, "__float__"):
             return float(value)
         names = [name for name in RESULT_FIELDS if hasattr(value, name)]
         if names:
-            return {name: plain(getattr(value, name), depth + 1) for name in names}
+            return {name: plain(getattr(value, name), length, depth + 1) for name in names}
     return f"<{type(value).__name__}>"
 
 

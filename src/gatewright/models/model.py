@@ -1,0 +1,133 @@
+"""Model: where a model is, what it costs, and how it is sampled."""
+
+import json
+import math
+import re
+import threading
+from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field, replace
+from functools import cached_property
+from typing import Any
+from urllib.parse import urlsplit
+
+from gatewright.core import Account, InputError, Reply
+from gatewright.models.backend import Backend, Message
+
+# Servers tokenize a prompt with these switched on, so a text that holds one can end its own turn.
+_CONTROL_TOKEN = (
+    r"<[|｜][^\s<>]{1,40}>|<\w{1,20}\|>|</?s>|<</?SYS>>|<(?:bos|eos|(?:start|end)_of_turn)>"
+    r"|\[/?(?:INST|SYSTEM_PROMPT|TOOL_CALLS|TOOL_RESULTS|AVAILABLE_TOOLS)\]"
+)
+# Allowed for the chat template, which the server adds and charges for.
+_TEMPLATE_TOKENS = 100
+_STARTING = threading.Lock()
+
+
+@dataclass(frozen=True)
+class Model:
+    """A model behind an OpenAI-compatible `url`, or with `local=True` a transformers model.
+
+    `key_env` names the environment variable that holds the key. Prices are for a million tokens.
+    `json_schema` asks the server to enforce a reply's shape, and `request` adds parameters.
+    """
+
+    name: str
+    _: KW_ONLY
+    url: str | None = None
+    local: bool = False
+    key_env: str | None = None
+    input_price: float | None = None
+    output_price: float | None = None
+    concurrency: int = 8
+    timeout: float = 120.0
+    retries: int = 3
+    temperature: float = 0.0
+    max_tokens: int = 1024
+    json_schema: bool = False
+    request: Mapping[str, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if problem := self._problem():
+            raise InputError(f"The model {self.name}: {problem}.")
+        if self.local:
+            object.__setattr__(self, "concurrency", 1)
+
+    def _problem(self) -> str | None:
+        if bool(self.url) == self.local:
+            return 'give either a url, such as "http://127.0.0.1:8080/v1", or local = true'
+        # Neither value is repeated in these messages: it may be the key itself.
+        if self.url and not re.match(r"https?://[^/@\s\[]+(/|$)|https?://\[[:\w]+\]", self.url):
+            return "url must begin with http:// or https://, and hold no password"
+        if self.url and urlsplit(self.url).query:
+            return "url must have no query. Give a key through key_env"
+        if self.key_env is not None and not re.fullmatch(r"[A-Z_][A-Z\d_]*|[a-z_]+", self.key_env):
+            return "key_env is the name of an environment variable, and not the key itself"
+        if (self.input_price is None) != (self.output_price is None):
+            return "give both input_price and output_price, or neither"
+        if taken := {"model", "messages", "stream", "n"} & set(self.request):
+            return f"request cannot set {min(taken)}"
+        for name in ("concurrency", "timeout", "max_tokens"):
+            if not 0 < getattr(self, name) < math.inf:
+                return f"{name} must be above zero"
+        for name in ("retries", "temperature", "input_price", "output_price"):
+            if not 0 <= (getattr(self, name) or 0) < math.inf:
+                return f"{name} must be zero or more"
+        return None
+
+    @cached_property
+    def _backend(self) -> Backend:
+        with _STARTING:
+            if "_backend" not in vars(self):
+                from gatewright.models.local import LocalWeights
+                from gatewright.models.server import Server
+
+                vars(self)["_backend"] = LocalWeights(self) if self.local else Server(self)
+            backend: Backend = vars(self)["_backend"]
+            return backend
+
+    @property
+    def identity(self) -> object:
+        """All that can change a reply. Prices, deadlines and the key cannot."""
+        sampling = float(self.temperature), self.max_tokens, self.json_schema, self.request
+        return json.dumps([self._backend.identity, sampling], sort_keys=True, default=str)
+
+    def defused(self, text: str) -> str:
+        """The text with a space in each control token, so that it is read as text."""
+        known = (re.escape(each) for each in self._backend.control_tokens if each in text)
+        pattern = "|".join([_CONTROL_TOKEN, *known])
+        return re.sub(pattern, lambda match: f"{match[0][0]} {match[0][1:]}", text)
+
+    def complete(
+        self,
+        messages: Sequence[Message],
+        schema: Mapping[str, Any] | None = None,
+        account: Account | None = None,
+    ) -> Reply:
+        """Raises NoReply where this request failed, and ModelError where any would."""
+        schema = schema if self.json_schema else None
+        # Half of a surrogate pair cannot be sent, and a tokenizer refuses it.
+        request = json.dumps([messages, schema], ensure_ascii=False).encode(errors="replace")
+        sendable = json.loads(request)[0]
+        # No token is shorter than a byte.
+        most_read = len(request) + _TEMPLATE_TOKENS
+        most_written = self.request.get("max_completion_tokens", self.max_tokens)
+
+        def ask() -> Reply:
+            reply = self._backend.complete(sendable, schema)
+            # A server that counts no tokens is charged the most it could have, so a cap holds.
+            charged = reply.tokens if any(reply.tokens) else (most_read, most_written)
+            return replace(reply, cost=self._price(*charged) or 0.0)
+
+        if account is None:
+            return ask()
+        at_most = self._price(most_read, most_written)
+        return account.pay(f"{self.identity}{request.decode()}", at_most, ask)
+
+    def _price(self, read: int, written: int) -> float | None:
+        if self.input_price is None or self.output_price is None:
+            return 0.0 if self.local else None
+        return (read * self.input_price + written * self.output_price) / 1e6
+
+    def close(self) -> None:
+        if "_backend" in vars(self):
+            self._backend.close()

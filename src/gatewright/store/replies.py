@@ -1,0 +1,53 @@
+"""The replies that a run has paid for, written as they arrive, from any thread."""
+
+import json
+import sqlite3
+import threading
+from dataclasses import astuple
+from pathlib import Path
+
+from gatewright.core import Reply
+from gatewright.store.database import explained
+from gatewright.store.records import dumps
+
+
+class ReplyLog:
+    """`call` and `request` are hashes: of the attempt, and of what was asked for it."""
+
+    def __init__(self, path: Path, run: int) -> None:
+        self._path, self._run = path, run
+        self._lock = threading.Lock()
+        with explained(path):
+            self._db = sqlite3.connect(path, timeout=60, check_same_thread=False)
+            self._db.execute("PRAGMA synchronous = NORMAL")
+
+    def add(self, call: str, request: str, reply: Reply) -> None:
+        text, ending, tokens, cost = astuple(reply)
+        row = self._run, call, request, dumps(text), ending, *tokens, cost
+        with self._lock, explained(self._path), self._db:
+            self._db.execute("INSERT INTO replies VALUES (?,?,?,?,?,?,?,?)", row)
+
+    def paid(self, call: str) -> list[tuple[str, Reply]]:
+        """Each request of one call with its reply, in the order they were made."""
+        query = """SELECT request, text, ending, tokens_read, tokens_written, cost FROM replies
+            WHERE run = ? AND call = ? ORDER BY rowid"""
+        with self._lock, explained(self._path):
+            rows = self._db.execute(query, [self._run, call]).fetchall()
+        return [
+            (request, Reply(json.loads(text), ending, (read, written), cost))
+            for request, text, ending, read, written, cost in rows
+        ]
+
+    def totals(self) -> dict[str, float]:
+        query = """SELECT count(*) AS replies, total(cost) AS cost,
+            coalesce(sum(tokens_read), 0) AS tokens_read,
+            coalesce(sum(tokens_written), 0) AS tokens_written,
+            count(CASE tokens_read + tokens_written WHEN 0 THEN 1 END) AS uncounted
+            FROM replies WHERE run = ?"""
+        with self._lock, explained(self._path):
+            cursor = self._db.execute(query, [self._run])
+            names = [column[0] for column in cursor.description]
+            return dict(zip(names, cursor.fetchone(), strict=True))
+
+    def close(self) -> None:
+        self._db.close()

@@ -1,0 +1,184 @@
+"""Verifiers made of verifiers. In each, a part's error is no vote either way."""
+
+import copy
+import threading
+from abc import abstractmethod
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from typing import Self
+
+from gatewright.core import Attempt, Verdict, Verifier, VerifierError
+from gatewright.core.verdict import Route, Status, status_at
+from gatewright.verifiers.fingerprint import fingerprint
+
+# The verdicts of the parts that were asked, each under its part's name.
+Heard = list[tuple[str, Verdict]]
+
+
+class Combinator(Verifier):
+    kind: str
+
+    def __init__(
+        self, parts: Sequence[Verifier], name: str | None = None, pass_at: float | None = None
+    ) -> None:
+        self.name = name or f"{self.kind}({', '.join(part.name for part in parts)})"
+        self.pass_at = pass_at
+        if pass_at is not None and not isinstance(self, Vote):
+            raise VerifierError(f"{self.name} has no reward of its own. Set pass_at on its parts.")
+        self._take(parts)
+
+    def _take(self, parts: Sequence[Verifier]) -> None:
+        self.parts = tuple(parts)
+        # A quick judge beside a one-worker function must not start more of those workers.
+        self._turns = {id(part): threading.Semaphore(part.concurrency) for part in parts}
+        self.concurrency = max(part.concurrency for part in parts)
+        self.live = all(part.live for part in parts)
+        self.pairwise = any(part.pairwise for part in parts)
+        self.metered = any(part.metered for part in parts)
+        self.ordered = any(part.ordered for part in parts) and not isinstance(self, Pair)
+        self.recordings = min((part.recordings for part in parts if not part.live), default=1)
+
+    def with_parts(self, change: Callable[[Verifier], Verifier]) -> Self:
+        changed, other = {id(part): change(part) for part in self.parts}, copy.copy(self)
+        other._take([changed[id(part)] for part in self.parts])
+        return other
+
+    @property
+    def _distinct(self) -> list[Verifier]:
+        return list({id(part): part for part in self.parts}.values())
+
+    @property
+    def fingerprint(self) -> str:
+        return fingerprint([self.kind, [part.fingerprint for part in self.parts], self.pass_at])
+
+    @property
+    def notes(self) -> list[str]:
+        return list(dict.fromkeys(note for part in self._distinct for note in part.notes))
+
+    def adapt(self, attempts: Sequence[Attempt]) -> int:
+        calls = sum(
+            part.adapt(attempts[:2] if part.live and not part.metered else attempts)
+            for part in self._distinct
+        )
+        self._take(self.parts)
+        return calls
+
+    def judge(self, attempts: Sequence[Attempt]) -> Iterator[Verdict]:
+        for attempt in attempts:
+            heard: Heard = []
+            verdict = self._decide(attempt, heard)
+            verdicts = [each for _, each in heard]
+            escalated = any(each.route == "escalated" for each in verdicts)
+            yield replace(
+                verdict,
+                taste=_mean_taste(verdicts),
+                cost=sum(each.cost for each in verdicts),
+                tokens=(sum(e.tokens[0] for e in verdicts), sum(e.tokens[1] for e in verdicts)),
+                explanation="; ".join(_account_of(*each, self.pairwise) for each in heard),
+                route="escalated" if escalated else verdict.route,
+            )
+
+    @abstractmethod
+    def _decide(self, attempt: Attempt, heard: Heard) -> Verdict:
+        """Ask the parts that are needed, through `_ask`."""
+
+    def _ask(self, part: Verifier, attempt: Attempt, heard: Heard, turn: int = 0) -> Verdict:
+        with self._turns[id(part)]:
+            [verdict] = part.judge([replace(attempt, order=attempt.order + turn)])
+        heard.append((part.name, verdict))
+        return verdict
+
+    def close(self) -> None:
+        for part in self._distinct:
+            part.close()
+
+
+class AllOf(Combinator):
+    """In order, up to the first rejection: put the cheap parts first."""
+
+    kind = "all_of"
+
+    def _decide(self, attempt: Attempt, heard: Heard) -> Verdict:
+        for part in self.parts:
+            verdict = self._ask(part, attempt, heard)
+            if verdict.rejected:
+                return _as_stated(replace(verdict, reasons=verdict.reasons or (part.name,)))
+        return next((each for _, each in heard if not each.accepted), _as_stated(verdict))
+
+
+class Vote(Combinator):
+    """The reward is the share of votes to accept. Each voter gets the options in another order."""
+
+    kind = "vote"
+
+    def _decide(self, attempt: Attempt, heard: Heard) -> Verdict:
+        votes = [self._ask(part, attempt, heard, turn) for turn, part in enumerate(self.parts)]
+        counts = Counter(each.status for each in votes)
+        # The result stands only if the missing votes could not have changed it.
+        lowest, highest = counts["accept"], counts["accept"] + counts["error"]
+        status = self._status(lowest / len(votes))
+        if status == "error" or status != self._status(highest / len(votes)):
+            tally = f"{counts['accept']} for and {counts['reject']} against"
+            errors = (each for each in votes if each.status == "error")
+            cause = next(errors, Verdict.error("no-score", "a tie"))
+            return replace(cause, reasons=(f"no majority with {tally}: {cause.reason}",))
+        reasons = (reason for each in votes if each.rejected for reason in each.reasons)
+        return Verdict(
+            status,
+            counts["accept"] / (len(votes) - counts["error"] or 1),
+            tuple(dict.fromkeys(reasons)) if status == "reject" else (),
+            stated=True,
+        )
+
+    def _status(self, share: float) -> Status:
+        if self.pass_at is not None:
+            return status_at(share, self.pass_at)
+        return "error" if share == 0.5 else "accept" if share > 0.5 else "reject"
+
+
+class Rebuttal(Combinator):
+    """A rejection stands only if a second look, which is told the objection, upholds it."""
+
+    kind = "rebut"
+
+    def _decide(self, attempt: Attempt, heard: Heard) -> Verdict:
+        first = self._ask(self.parts[0], attempt, heard)
+        if not first.rejected:
+            return _as_stated(first, "direct")
+        objection = ": ".join(filter(None, (first.reason, first.explanation))) or "(none given)"
+        second = self._ask(self.parts[1], replace(attempt, objection=objection), heard)
+        reasons = (second.reasons or first.reasons) if second.rejected else second.reasons
+        return _as_stated(replace(second, reasons=reasons), "escalated")
+
+
+class Pair(Combinator):
+    """Two runs that see the options in opposite orders, and an adjudicator where they differ."""
+
+    kind = "pair"
+
+    def _decide(self, attempt: Attempt, heard: Heard) -> Verdict:
+        first, second = (self._ask(self.parts[turn], attempt, heard, turn) for turn in (0, 1))
+        if first.status == second.status != "error":
+            reasons = tuple(dict.fromkeys(first.reasons + second.reasons))
+            return _as_stated(replace(first, reasons=reasons), "agreed")
+        return _as_stated(self._ask(self.parts[2], attempt, heard), "escalated")
+
+
+def _as_stated(verdict: Verdict, route: Route = "") -> Verdict:
+    """The parts' rewards are on scales of their own, so the whole gives 1 or 0."""
+    if verdict.status != "error":
+        verdict = replace(verdict, reward=float(verdict.accepted), stated=True)
+    return replace(verdict, route=route or verdict.route)
+
+
+def _mean_taste(verdicts: Sequence[Verdict]) -> dict[str, float]:
+    names = dict.fromkeys(name for each in verdicts for name in each.taste)
+    scores = {name: [each.taste[name] for each in verdicts if name in each.taste] for name in names}
+    return {name: sum(values) / len(values) for name, values in scores.items()}
+
+
+def _account_of(name: str, verdict: Verdict, pairwise: bool) -> str:
+    words = {"accept": "output 1", "reject": "output 2"} if pairwise else {}
+    said = ": ".join(filter(None, (verdict.reason, verdict.explanation)))
+    return f"{name}: {words.get(verdict.status, verdict.status)}" + f" ({said})" * bool(said)

@@ -1,0 +1,86 @@
+"""Models and verifiers by their names in gatewright.toml."""
+
+from collections.abc import Callable, Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from gatewright.core import InputError, Verifier, VerifierError
+from gatewright.files.settings import NamedJudge, NamedVerifier, Settings, read_settings
+from gatewright.files.text import read_lines
+from gatewright.models import Model
+from gatewright.verifiers.combination import combination
+from gatewright.verifiers.judges import Judge
+from gatewright.verifiers.wrapper import Priced
+
+
+class Names:
+    """Each name is built once, so that judges on one model share its bound on concurrency.
+
+    `flags` are the limits given on the command line, which win over the file. `load` takes the
+    spellings that are not names.
+    """
+
+    def __init__(self, flags: Mapping[str, Any], load: Callable[..., Verifier]) -> None:
+        self._flags, self._load = flags, load
+        self._models: dict[str, Model] = {}
+        self._built: dict[str, Verifier] = {}
+        self._building: list[str] = []
+
+    @cached_property
+    def settings(self) -> Settings:
+        return read_settings()
+
+    def model(self, name: str) -> Model:
+        if name not in self.settings.models:
+            known = ", ".join(self.settings.models) or "none"
+            raise InputError(
+                f"No model is called {name!r}; gatewright.toml has {known}. Add [models.{name}], "
+                "with a model and a url."
+            )
+        if name not in self._models:
+            options = self.settings.models[name].model_dump(exclude_none=True)
+            flags = {
+                "concurrency": self._flags.get("workers"),
+                "timeout": self._flags.get("timeout"),
+            }
+            options |= {key: value for key, value in flags.items() if value is not None}
+            self._models[name] = Model(options.pop("model"), **options)
+        return self._models[name]
+
+    def verifier(self, name: str, pass_at: float | None = None) -> Verifier:
+        if name in self._building:
+            circle = " > ".join([*self._building, name])
+            raise VerifierError(f"In gatewright.toml, {name} is a part of itself: {circle}.")
+        if name not in self._built:
+            self._building.append(name)
+            self._built[name] = self._build(name, pass_at)
+            self._building.pop()
+        return self._built[name]
+
+    def _build(self, name: str, pass_at: float | None) -> Verifier:
+        entry = self.settings.verifiers.get(name)
+        if entry is None:
+            return self._load(name, pass_at=pass_at, **self._flags)
+        options = entry.model_dump(exclude_none=True)
+        options |= {} if pass_at is None else {"pass_at": pass_at}
+        if isinstance(entry, NamedJudge):
+            return self._judge(name, options)
+        if not isinstance(entry, NamedVerifier):
+            return combination(self.verifier, name=name, **options)
+        use, price = options.pop("use"), options.pop("price", None)
+        verifier = self._load(use, **{**options, **self._flags})
+        return verifier if price is None else Priced(verifier, price)
+
+    def _judge(self, name: str, options: dict[str, Any]) -> Judge:
+        if "pass_at" in options:
+            raise VerifierError(f"The judge {name} passes or fails, so --pass-at does not apply.")
+        if ("prompt" in options) == ("prompt_file" in options):
+            raise VerifierError(f"The judge {name} needs either a prompt or a prompt_file.")
+        if "prompt_file" in options:
+            path = Path(options.pop("prompt_file"))
+            try:
+                options["prompt"] = "".join(read_lines(path, [])).replace("\r\n", "\n")
+            except OSError as error:
+                raise InputError(f"{path}, the prompt of {name}: {error.strerror}.") from None
+        return Judge(self.model(options.pop("model")), name=name, **options)
