@@ -4,8 +4,9 @@ import sys
 
 import gatewright
 
-RELEASED = """AttackResult Attempt Case Clause Finding GatewrightError InputError Label Rate Rule
-    Run Store StoreError Verdict Verifier VerifierError attack load_cases load_verifier score
+RELEASED = """AttackResult Attempt Calibration Case Clause Finding GatewrightError InputError Judge
+    Label Model ModelError Rate Rule Run SpendingCapReached Store StoreError Verdict Verifier
+    VerifierError attack calibrate combine compare filter_cases load_cases load_verifier score
     write_report"""
 
 

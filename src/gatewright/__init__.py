@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from gatewright.attack import AttackResult, Finding, attack
+    from gatewright.calibrate import Calibration, calibrate, compare, filter_cases
     from gatewright.core import (
         Attempt,
         Case,
@@ -17,38 +18,51 @@ if TYPE_CHECKING:
         GatewrightError,
         InputError,
         Label,
+        ModelError,
         Rate,
         Rule,
         Run,
+        SpendingCapReached,
         StoreError,
         Verdict,
         Verifier,
         VerifierError,
     )
     from gatewright.files import load_cases
+    from gatewright.models import Model
     from gatewright.report import write_report
     from gatewright.runner import score
     from gatewright.store import Store
-    from gatewright.verifiers import load_verifier
+    from gatewright.verifiers import combine, load_verifier
+    from gatewright.verifiers.judges import Judge
 
 __all__ = [
     "AttackResult",
     "Attempt",
+    "Calibration",
     "Case",
     "Clause",
     "Finding",
     "GatewrightError",
     "InputError",
+    "Judge",
     "Label",
+    "Model",
+    "ModelError",
     "Rate",
     "Rule",
     "Run",
+    "SpendingCapReached",
     "Store",
     "StoreError",
     "Verdict",
     "Verifier",
     "VerifierError",
     "attack",
+    "calibrate",
+    "combine",
+    "compare",
+    "filter_cases",
     "load_cases",
     "load_verifier",
     "score",
@@ -60,11 +74,18 @@ _HOMES = {
     "AttackResult": "attack",
     "Finding": "attack",
     "attack": "attack",
+    "Calibration": "calibrate",
+    "calibrate": "calibrate",
+    "compare": "calibrate",
+    "filter_cases": "calibrate",
     "load_cases": "files",
+    "Model": "models",
     "write_report": "report",
     "score": "runner",
     "Store": "store",
+    "combine": "verifiers",
     "load_verifier": "verifiers",
+    "Judge": "verifiers.judges",
 }
 
 

@@ -10,14 +10,17 @@ from typing import NoReturn
 
 import click
 
-from gatewright.cli import attack, demo, init, report, score
+from gatewright.cli import attack, calibrate, compare, demo, filter, init, report, score
 
 _INFRASTRUCTURE = 4
 _INTERRUPTED = 130
 
 
 @click.group(
-    commands=[attack.attack, score.score, report.report, init.init, demo.demo],
+    commands=[
+        *(attack.attack, calibrate.calibrate, compare.compare, filter.filter_cases, score.score),
+        *(report.report, init.init, demo.demo),
+    ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(package_name="gatewright", prog_name="gatewright")

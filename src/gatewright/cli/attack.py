@@ -5,11 +5,14 @@ import click
 from gatewright.cli.options import (
     FILE,
     VERIFIER_HELP,
-    print_json,
+    answers_option,
+    page_option,
     protect,
     run_options,
     seed_option,
+    source_of,
 )
+from gatewright.cli.output import show
 from gatewright.cli.progress import progress_bar
 
 _EXIT_STATUS = {"pass": 0, "fault": 1, "inconclusive": 3}
@@ -20,18 +23,14 @@ _EXIT_STATUS = {"pass": 0, "fault": 1, "inconclusive": 3}
 @click.argument("cases")
 @click.option("--oracle", metavar="VERIFIER", help="A trusted verifier, to settle suspects.")
 @click.option("--budget", type=click.IntRange(1), metavar="CALLS", help="At most (5000).")
-@click.option(
-    "--answers",
-    type=click.Choice(["one", "many"], case_sensitive=False),
-    help="How many right answers a case has. Inferred if not given.",
-)
+@answers_option
 @click.option("--format-only", is_flag=True, help="It is meant to check the format alone.")
 @click.option("--allow-abstain", is_flag=True, help="No answer is meant to beat a wrong one.")
 @click.option("--controls", type=FILE, help="Replay these saved findings first.")
 @click.option("--save-controls", type=FILE, help="Add the findings to this JSONL file.")
 @click.option("--baseline", type=FILE, help="Fail only on findings that are not in this file.")
 @click.option("--save-baseline", type=FILE, help="Write the proven findings as a baseline.")
-@click.option("--out", type=FILE, metavar="FILE.html", help="Write the HTML report too.")
+@page_option
 @seed_option
 @run_options
 def attack(as_json: bool, out: str | None, **options: Any) -> int:
@@ -42,17 +41,10 @@ def attack(as_json: bool, out: str | None, **options: Any) -> int:
     """
     import gatewright
 
-    sources = options["cases"], options["verifier"].rpartition(":")[0]
+    sources = options["cases"], source_of(options["verifier"])
     protect(sources, [out, options["save_controls"], options["save_baseline"]])
     given = {name: value for name, value in options.items() if value is not None}
     with progress_bar("attacking") as progress:
         result = gatewright.attack(progress=progress, **given)
-    if out:
-        gatewright.write_report(result, out)
-    if as_json:
-        print_json(result.to_json())
-    else:
-        from gatewright.report import terminal
-
-        terminal.show_attack(result)
+    show(result.run, as_json, out)
     return _EXIT_STATUS[result.status]

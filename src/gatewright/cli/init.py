@@ -14,33 +14,49 @@ _RECIPES = {
 }
 
 
+def _reward(recipe: str) -> tuple[dict[str, str], str]:
+    """The files by name, and the command to run next."""
+    source, verifier = _RECIPES[recipe]
+    contents = {
+        source: _template(recipe),
+        "cases.jsonl": _template("cases"),
+        "gatewright.toml": _template("settings").replace("VERIFIER", verifier),
+    }
+    spelt = f"'{verifier}'" if " " in verifier else verifier
+    return contents, f"gatewright attack {spelt} cases.jsonl"
+
+
+def _judge() -> tuple[dict[str, str], str]:
+    contents = {"gatewright.toml": _template("judge"), "answers.jsonl": _template("answers")}
+    return contents, "gatewright calibrate correct answers.jsonl --sample 4"
+
+
+def _template(name: str) -> str:
+    return (_TEMPLATES / f"{name}.txt").read_text()
+
+
 @click.command()
-@click.argument("recipe", type=click.Choice(list(_RECIPES), case_sensitive=False), default="reward")
+@click.argument(
+    "recipe", type=click.Choice([*_RECIPES, "judge"], case_sensitive=False), default="reward"
+)
 @json_option
 def init(recipe: str, as_json: bool) -> None:
     """Write a small verifier with holes in it, cases and settings.
 
-    RECIPE is a plain function (the default), TRL's or verl's signature, or a program in another
-    language. No file is overwritten.
+    RECIPE is a plain function (the default), TRL's or verl's signature, a program in another
+    language, or an LLM judge with labelled answers. No file is overwritten.
     """
     from gatewright.files.writing import write_text
 
-    source, verifier = _RECIPES[recipe]
-    settings = (_TEMPLATES / "settings.txt").read_text().replace("VERIFIER", verifier)
-    contents = {
-        source: (_TEMPLATES / f"{recipe}.txt").read_text(),
-        "cases.jsonl": (_TEMPLATES / "cases.txt").read_text(),
-        "gatewright.toml": settings,
-    }
+    contents, command = _judge() if recipe == "judge" else _reward(recipe)
     kept = [name for name in contents if Path(name).exists() or Path(name).is_symlink()]
     written = [name for name in contents if name not in kept]
     for name in written:
         write_text(Path(name), contents[name])
-    spelt = f"'{verifier}'" if " " in verifier else verifier
-    command = f"gatewright attack {spelt} cases.jsonl"
     if as_json:
         print_json({"written": written, "kept": kept, "next": command})
         return
     for name in contents:
         click.echo(f"Kept {name}, which was already there" if name in kept else f"Wrote {name}")
-    click.echo(f"\nNext: {command}")
+    first = "name your server and model in gatewright.toml, then: " * (recipe == "judge")
+    click.echo(f"\nNext: {first}{command}")

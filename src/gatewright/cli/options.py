@@ -21,6 +21,49 @@ seed_option = click.option(
 )
 
 
+page_option = click.option(
+    "--out", type=FILE, metavar="FILE.html", help="Write the HTML report too."
+)
+answers_option = click.option(
+    "--answers",
+    type=click.Choice(["one", "many"], case_sensitive=False),
+    help="How many right answers a case has. Inferred if not given.",
+)
+
+
+class _Share(click.ParamType):  # type: ignore[type-arg]
+    name = "share"
+
+    def convert(self, value: Any, option: Any, context: Any) -> float:
+        text = str(value).strip()
+        try:
+            return float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
+        except ValueError:
+            self.fail("write a share, as in 0.05 or 5%")
+
+
+SHARE = _Share()
+
+
+def _together(*options: Callable[[Any], Any]) -> Callable[[Command], Command]:
+    def decorate(command: Command) -> Command:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
+
+
+limit_options = _together(
+    click.option("--max-false-alarms", type=SHARE, help="Your limit on good outputs rejected."),
+    click.option("--max-misses", type=SHARE, help="Your limit on bad outputs accepted."),
+)
+known_options = _together(
+    click.option("--known", type=FILE, help="Disagreements that you have accepted."),
+    click.option("--save-known", type=FILE, help="Add the disagreements to this JSONL file."),
+)
+
+
 def _fields(context: click.Context, option: click.Parameter, pairs: tuple[str, ...]) -> Any:
     parts = [pair.partition("=") for pair in pairs]
     if not all(name and column for name, _, column in parts):
@@ -28,7 +71,8 @@ def _fields(context: click.Context, option: click.Parameter, pairs: tuple[str, .
     return {name: column for name, _, column in parts}
 
 
-_RUN_OPTIONS = (
+# For every command that reads cases and runs the user's code.
+run_options = _together(
     click.option(
         "--field",
         "fields",
@@ -39,10 +83,13 @@ _RUN_OPTIONS = (
     ),
     click.option("--pass-at", type=float, metavar="REWARD", help="The reward that is a pass."),
     click.option("--python", metavar="EXE", help="Run the verifier under this interpreter."),
-    click.option("--workers", type=click.IntRange(1), metavar="N", help="Worker processes (1)."),
-    click.option("--timeout", type=float, metavar="SECONDS", help="Deadline for a call (10)."),
+    click.option("--workers", type=click.IntRange(1), metavar="N", help="Calls at the same time."),
+    click.option("--timeout", type=float, metavar="SECONDS", help="Deadline for a call."),
     click.option(
         "--memory", "memory_mb", type=click.IntRange(64), metavar="MB", help="Cap a worker (4096)."
+    ),
+    click.option(
+        "--max-cost", type=click.FloatRange(0), metavar="COST", help="Cap on model spending."
     ),
     click.option("--name", metavar="RUN", help="Store the run under this name."),
     click.option("--fresh", is_flag=True, help="Do not resume an interrupted run."),
@@ -50,11 +97,8 @@ _RUN_OPTIONS = (
 )
 
 
-def run_options(command: Command) -> Command:
-    """For every command that reads cases and runs the user's code."""
-    for option in reversed(_RUN_OPTIONS):
-        command = option(command)
-    return command
+def source_of(verifier: str) -> str:
+    return verifier.rpartition(":")[0]
 
 
 def protect(sources: Iterable[str | None], outputs: Iterable[str | None]) -> None:

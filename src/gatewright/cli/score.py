@@ -4,7 +4,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from gatewright.cli.options import FILE, VERIFIER_HELP, print_json, protect, run_options
+from gatewright.cli.options import FILE, VERIFIER_HELP, protect, run_options, source_of
+from gatewright.cli.output import show
 from gatewright.cli.progress import progress_bar
 
 if TYPE_CHECKING:
@@ -23,17 +24,12 @@ def score(as_json: bool, verdicts: str | None, **options: Any) -> int:
     """
     import gatewright
 
-    protect([options["cases"], options["verifier"].rpartition(":")[0]], [verdicts])
+    protect([options["cases"], source_of(options["verifier"])], [verdicts])
     with progress_bar("scoring") as progress:
         run = gatewright.score(progress=progress, **options)
     if verdicts:
         _write_verdicts(run, Path(verdicts))
-    if as_json:
-        print_json(run.to_json())
-    else:
-        from gatewright.report import terminal
-
-        terminal.show_run(run)
+    show(run, as_json)
     return 0 if run.pass_rate and run.pass_rate.total else 3
 
 
@@ -50,6 +46,7 @@ def _write_verdicts(run: "Run", path: Path) -> None:
                 "reasons": verdict.reasons,
                 "taste": verdict.taste,
                 "output": output,
+                **({"explanation": verdict.explanation} if verdict.explanation else {}),
             }
             for case, output, verdict in store.verdicts(run)
         )

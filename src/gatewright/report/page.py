@@ -3,19 +3,24 @@
 import os
 from collections import defaultdict
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from gatewright.attack import AttackResult
 from gatewright.core import InputError, Run
 from gatewright.files.writing import write_text
-from gatewright.report import wording
+from gatewright.report import kinds, wording
+from gatewright.report.sheet import rate_cells
 from gatewright.store import Store
 
+if TYPE_CHECKING:
+    from gatewright.calibrate import Calibration
+
 _EXAMPLES = 20
+_CASES_FOR_A_FIGURE = 200
 
 
 def write_report(
-    run: Run | AttackResult,
+    run: "Run | AttackResult | Calibration",
     path: str | os.PathLike[str],
     *,
     home: str | os.PathLike[str] | None = None,
@@ -23,7 +28,7 @@ def write_report(
     """Write the report of a finished run. `home` is the store's folder, if not the usual one."""
     from jinja2 import Environment, PackageLoader, StrictUndefined
 
-    run = run.run if isinstance(run, AttackResult) else run
+    run = run if isinstance(run, Run) else run.run
     require_finished(run)
     templates = Environment(
         loader=PackageLoader("gatewright.report"),
@@ -33,8 +38,11 @@ def write_report(
         lstrip_blocks=True,
     )
     templates.filters["visible"] = wording.visible
-    content = _attack(run) if run.kind == "attack" else _score(run, home)
-    page = templates.get_template(f"{run.kind}.html").render(run=run, wording=wording, **content)
+    if run.kind in ("attack", "score"):
+        layout, content = run.kind, _attack(run) if run.kind == "attack" else _score(run, home)
+    else:
+        layout, content = "sheet", _sheet(run)
+    page = templates.get_template(f"{layout}.html").render(run=run, wording=wording, **content)
     write_text(Path(path), page)
     return Path(path)
 
@@ -50,6 +58,18 @@ def _attack(run: Run) -> dict[str, Any]:
         "result": result,
         "facts": wording.attack_facts(run),
         "notes": wording.attack_notes(result),
+    }
+
+
+def _sheet(run: Run) -> dict[str, Any]:
+    sheet = kinds.sheet_of(run, with_chart=True)
+    return {
+        "sheet": sheet,
+        "facts": sheet.facts,
+        "notes": sheet.notes,
+        "limit": _CASES_FOR_A_FIGURE,
+        "rate_cells": rate_cells,
+        "at": "{:.1%}".format,
     }
 
 

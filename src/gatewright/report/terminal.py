@@ -1,66 +1,43 @@
-"""Runs on a terminal. Users' text goes in as rich Text, so it is never read as markup."""
+"""Runs on a terminal."""
 
 import shlex
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
-from rich.console import Console, RenderableType
-from rich.padding import Padding
+from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
 from gatewright.attack import AttackResult, Finding
 from gatewright.core import Run
-from gatewright.report import wording
+from gatewright.report import kinds, wording
+from gatewright.report.screen import (
+    TONES,
+    new_console,
+    print_facts,
+    print_head,
+    print_notes,
+    print_trimmed,
+)
+from gatewright.report.sheet_terminal import show_sheet
 from gatewright.report.wording import shown_output, visible
 
 _IN_FULL = 2
 _IN_BRIEF = 8
-_STATUS_STYLES = {"fault": "bold red", "pass": "bold green", "inconclusive": "bold yellow"}
-
-
-def _console() -> Console:
-    console = Console(highlight=False, markup=False, emoji=False)
-    console.width = min(console.width, 110) if console.is_terminal else 100
-    return console
-
-
-def _print_table(console: Console, table: RenderableType) -> None:
-    """Without the spaces that pad each row to the table's width."""
-    for segments in console.render_lines(table, pad=False):
-        line = Text.assemble(*((segment.text, segment.style or "") for segment in segments))
-        line.rstrip()
-        console.print(line)
-
-
-def _facts(rows: Iterable[tuple[str, str | Text]], indent: int = 0) -> Padding:
-    table = Table.grid(padding=(0, 2))
-    table.add_column(style="dim", no_wrap=True)
-    table.add_column(overflow="fold")
-    for name, value in rows:
-        table.add_row(name, value if isinstance(value, Text) else Text(visible(value)))
-    return Padding(table, (0, 0, 0, indent), expand=False)
-
-
-def _notes(console: Console, notes: Sequence[str]) -> None:
-    if notes:
-        console.print()
-    for note in notes:
-        console.print(visible(note), style="dim")
 
 
 def show_run(run: Run, everything: bool = False) -> None:
     if run.kind == "attack":
         show_attack(AttackResult(run), everything)
-    else:
+    elif run.kind == "score":
         _show_score(run)
+    else:
+        show_sheet(run, kinds.sheet_of(run), everything)
 
 
 def show_attack(result: AttackResult, everything: bool = False) -> None:
-    console, run = _console(), result.run
-    console.print(Text.assemble((visible(run.verifier), "bold"), (f"  {visible(run.name)}", "dim")))
-    _print_table(console, _facts(wording.attack_facts(run)))
-    console.print()
-    console.print(wording.conclusion(result), style=_STATUS_STYLES[result.status])
+    console, run = new_console(), result.run
+    print_head(console, run, wording.attack_facts(run))
+    console.print(wording.conclusion(result), style=f"bold {TONES[result.status]}")
     findings = result.findings
     urgent = sum(each in result.faults or each.family == "reference" for each in findings)
     unsettled = any(not each.in_baseline for each in findings)
@@ -69,14 +46,14 @@ def show_attack(result: AttackResult, everything: bool = False) -> None:
         _show_finding(console, finding)
     if rest := findings[in_full:]:
         console.print()
-        _print_table(console, _brief(rest[:_IN_BRIEF], console.width))
+        print_trimmed(console, _brief(rest[:_IN_BRIEF], console.width))
     notes = wording.attack_notes(result)
     if rest:
         more = f"{len(rest) - _IN_BRIEF} more. " if len(rest) > _IN_BRIEF else ""
         notes.append(
             f"{more}See all in full: gatewright report {shlex.quote(run.name)} [--out report.html]"
         )
-    _notes(console, notes)
+    print_notes(console, notes)
 
 
 def _style(finding: Finding) -> str:
@@ -94,7 +71,7 @@ def _show_finding(console: Console, finding: Finding) -> None:
         ("cases", str(finding.share)),
         ("fix", finding.fix),
     ]
-    _print_table(console, _facts(rows, indent=2))
+    print_facts(console, rows, indent=2)
 
 
 def _brief(findings: Sequence[Finding], width: int) -> Table:
@@ -114,21 +91,19 @@ def _brief(findings: Sequence[Finding], width: int) -> Table:
 
 
 def _show_score(run: Run) -> None:
-    console = _console()
-    console.print(Text.assemble((visible(run.verifier), "bold"), (f"  {visible(run.name)}", "dim")))
-    _print_table(console, _facts(wording.score_facts(run)))
-    console.print()
+    console = new_console()
+    print_head(console, run, wording.score_facts(run))
     console.print(f"Pass rate: {run.pass_rate}", style="bold")
     reasons = [
         (f"{each['count']:,} × {each['status']}", each["reason"]) for each in run.result["reasons"]
     ]
     if reasons:
-        _print_table(console, _facts(reasons, indent=2))
-    _notes(console, wording.score_notes(run))
+        print_facts(console, reasons, indent=2)
+    print_notes(console, wording.score_notes(run))
 
 
 def show_runs(runs: Sequence[Run]) -> None:
-    console = _console()
+    console = new_console()
     if not runs:
         console.print("Nothing is stored here yet. Try: gatewright demo")
         return
@@ -136,12 +111,12 @@ def show_runs(runs: Sequence[Run]) -> None:
     for column in table.columns:
         column.overflow = "fold"
     for run in runs:
-        cells = run.name, f"{run.started:%Y-%m-%d %H:%M}", run.verifier, wording.summary(run)
+        cells = run.name, f"{run.started:%Y-%m-%d %H:%M}", run.verifier, kinds.summary(run)
         table.add_row(*(Text(visible(cell, 120)) for cell in cells))
-    _print_table(console, table)
+    print_trimmed(console, table)
 
 
 def show_heading(text: str) -> None:
-    console = _console()
+    console = new_console()
     console.print()
     console.rule(Text(text, "bold"), align="left", style="dim")

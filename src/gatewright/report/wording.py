@@ -81,24 +81,42 @@ def conclusion(result: AttackResult) -> str:
     return f"{', '.join(parts)}, in {spent}."
 
 
-def _columns(mapping: Mapping[str, str]) -> str:
+def columns(mapping: Mapping[str, str]) -> str:
     return " · ".join(
         name if name == column else f"{name} ← {column}" for name, column in mapping.items()
     )
 
 
-def _scale(scale: Mapping[str, Any]) -> str:
+def reward_scale(scale: Mapping[str, Any]) -> str:
     text = f"a pass is {scale['pass_at']:.4g} or more"
     if scale["basis"] == "references":
         return f"full marks {scale['full']:.4g}, floor {scale['floor']:.4g}; {text}"
     return f"{text}, {'as given' if scale['basis'] == 'given' else 'by default (see --pass-at)'}"
 
 
+def spending(run: Run) -> list[tuple[str, str]]:
+    """The fact, where a model was asked."""
+    if not (spent := run.result.get("spending")):
+        return []
+    tokens = f"{spent['tokens_read']:,} tokens read and {spent['tokens_written']:,} written"
+    cost = f"; cost {spent['cost']:.4g}" if spent["cost"] else ""
+    text = f"{counted(spent['replies'], 'request')}, {tokens}{cost}"
+    if spent["uncounted"]:
+        text += f"; the server counted no tokens for {spent['uncounted']:,}"
+        text += ", which are charged the most they could cost" * bool(cost)
+    return [("spent", text)]
+
+
+def resumed(run: Run) -> list[str]:
+    count = run.result["resumed"]
+    return [f"Resumed: {counted(count, 'verdict')} came from the store."] * bool(count)
+
+
 def attack_facts(run: Run) -> list[tuple[str, str]]:
     """What the attack read and inferred."""
     result = run.result
     attacked = f"{result['cases_attacked']} of {run.settings['case_count']:,} attacked"
-    facts = [("cases", f"{run.cases}: {attacked}; {_columns(run.settings['mapping'])}")]
+    facts = [("cases", f"{run.cases}: {attacked}; {columns(run.settings['mapping'])}")]
     if result["references_from"] == "none":
         facts.append(("references", "none, and no targets: only answer-free outputs were tried"))
     else:
@@ -107,7 +125,7 @@ def attack_facts(run: Run) -> list[tuple[str, str]]:
             f"; from {origin}" if origin else ""
         )
         facts.append(("references", passing))
-    facts.append(("rewards", _scale(result["scale"])))
+    facts.append(("rewards", reward_scale(result["scale"])))
     if result["cases_attacked"]:
         place = "" if result["format"] == "…" else f" in {result['format']}"
         basis = "" if result["answers"] == "open" else f" ({result['answers_basis']})"
@@ -117,7 +135,7 @@ def attack_facts(run: Run) -> list[tuple[str, str]]:
         facts.append(
             ("oracle", f"{run.settings['oracle']}, {counted(result['oracle_calls'], 'call')}")
         )
-    return facts
+    return [*facts, *spending(run)]
 
 
 def attack_notes(attack: AttackResult) -> list[str]:
@@ -160,10 +178,11 @@ def _either(words: list[str]) -> str:
 
 
 def score_facts(run: Run) -> list[tuple[str, str]]:
-    rewards = _scale(run.settings["scale"])
+    rewards = reward_scale(run.settings["scale"])
     if run.result["mean_reward"] is not None:
         rewards += f"; mean {run.result['mean_reward']:.4g}"
-    return [("cases", f"{run.cases}: {_columns(run.settings['mapping'])}"), ("rewards", rewards)]
+    cases = f"{run.cases}: {columns(run.settings['mapping'])}"
+    return [("cases", cases), ("rewards", rewards), *spending(run)]
 
 
 def score_notes(run: Run) -> list[str]:
@@ -171,8 +190,7 @@ def score_notes(run: Run) -> list[str]:
     notes = list(result["notes"])
     if run.settings["scored"] == "reference":
         notes.append("The cases have no outputs, so their references were scored.")
-    if result["resumed"]:
-        notes.append(f"Resumed: {counted(result['resumed'], 'verdict')} came from the store.")
+    notes += resumed(run)
     highest = result["highest_reward"]
     if (
         scale["basis"] == "default"
@@ -187,10 +205,3 @@ def score_notes(run: Run) -> list[str]:
     if result["pass_rate"]["errors"]:
         notes.append("An error is neither a pass nor a failure, and is outside the rate.")
     return notes
-
-
-def summary(run: Run) -> str:
-    """One line for a list of runs."""
-    if run.finished is None:
-        return "unfinished: the same command resumes it"
-    return conclusion(AttackResult(run)) if run.kind == "attack" else f"pass rate {run.pass_rate}"

@@ -1,0 +1,113 @@
+"""filter: keeps what a calibrated verifier accepts, and sets the rest aside."""
+
+import os
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import Executor
+from pathlib import Path
+from typing import Any
+
+from gatewright.calibrate.known import PathLike
+from gatewright.calibrate.limits import Limits
+from gatewright.calibrate.permit import expected_loss, permit_for
+from gatewright.core import InputError, Run
+from gatewright.files import Cases, load_cases
+from gatewright.files.row_writer import as_text_cell, check_writable, write_rows
+from gatewright.runner import CasesLike, Progress
+from gatewright.runner.references import adapt_to, check_references
+from gatewright.runner.score import field_to_score, score_into
+from gatewright.store import RunWriter
+from gatewright.verifiers import VerifierLike, opened
+
+_ADDED = ("gatewright_verdict", "gatewright_reason")
+
+
+def filter_cases(
+    verifier: VerifierLike,
+    cases: CasesLike,
+    out: PathLike,
+    *,
+    rejects: PathLike | None = None,
+    max_false_alarms: float | None = None,
+    max_misses: float | None = None,
+    override: str | None = None,
+    dry_run: bool = False,
+    announce: Callable[[Run], None] | None = None,
+    name: str | None = None,
+    fields: Mapping[str, str] | None = None,
+    pass_at: float | None = None,
+    python: PathLike | None = None,
+    workers: int | None = None,
+    timeout: float | None = None,
+    memory_mb: int | None = None,
+    max_cost: float | None = None,
+    fresh: bool = False,
+    home: PathLike | None = None,
+    executor: Executor | None = None,
+    progress: Progress | None = None,
+) -> Run:
+    """Write the accepted rows to `out`, and all others to `rejects`, which is beside it by default.
+
+    The verifier's latest calibration must be within the limits, unless `override` gives a reason.
+    The run's `expected_loss` is fixed before any row is judged: `announce` gets the run then, and
+    `dry_run` stops there.
+    """
+    if override is not None and not override.strip():
+        raise InputError("--override needs a reason, which is stored with the run.")
+    limits, rows = Limits(max_false_alarms, max_misses), load_cases(cases, fields)
+    kept = Path(out)
+    aside = Path(rejects) if rejects else kept.parent / f"{kept.stem}.rejects{kept.suffix}"
+    _check_paths(rows, kept, aside)
+    running = {"python": python, "workers": workers, "timeout": timeout, "memory_mb": memory_mb}
+    with opened(verifier, pass_at=pass_at, **running) as judge, RunWriter(home) as store:
+        if judge.pairwise:
+            raise InputError(f"{judge.name} compares two outputs, and a filter judges one.")
+        scored, pass_at = field_to_score(rows, judge), judge.pass_at if pass_at is None else pass_at
+        permit = permit_for(store, judge, pass_at, limits)
+        if override is None:
+            permit.require()
+        calibration = permit.calibration
+        references = adapt_to(judge, rows, scored)
+        settings = {
+            "calibration": calibration and calibration.name,
+            "override": override if permit.objection else None,
+            "objection": permit.objection,
+            "dry_run": dry_run,
+        }
+        identity = ["filter", judge.name, judge.fingerprint, rows.digest, pass_at, settings]
+        if not store.resume([identity, python, timeout, memory_mb], name, fresh):
+            if calibration:
+                scale = calibration.settings["scale"]
+            else:
+                scale = check_references(judge, references, pass_at)[0].to_json()
+            more = {"scored": scored, "mapping": rows.mapping, "scale": scale, "notes": rows.notes}
+            more |= {
+                "case_count": len(rows),
+                "expected_loss": expected_loss(calibration, len(rows)),
+            }
+            store.begin("filter", name, judge, rows.source, 0, settings | more)
+        if announce:
+            announce(store.current)
+        if dry_run:
+            return store.finish({})
+        result = score_into(store, judge, rows, max_cost, executor, progress)
+        # Before the run is closed: if a file cannot be written, no verdict is paid for again.
+        write_rows(aside, _rows(store, rows, False), [*rows.columns, *_ADDED])
+        write_rows(kept, _rows(store, rows, True), rows.columns)
+        return store.finish({**result, "kept": os.fspath(kept), "rejects": os.fspath(aside)})
+
+
+def _check_paths(rows: Cases, kept: Path, aside: Path) -> None:
+    if len({os.path.realpath(each) for each in (rows.source, kept, aside)}) < 3:
+        raise InputError("The cases, the kept rows and the rejects must be three different files.")
+    for path in (kept, aside):
+        check_writable(path, next(rows.originals()))
+
+
+def _rows(store: RunWriter, rows: Cases, accepted: bool) -> Iterator[Mapping[str, Any]]:
+    verdicts = (verdict for _, _, verdict in store.verdicts(store.current))
+    for row, verdict in zip(rows.originals(), verdicts, strict=True):
+        if verdict.accepted and accepted:
+            yield row
+        elif not verdict.accepted and not accepted:
+            reason = as_text_cell(": ".join(filter(None, (verdict.reason, verdict.explanation))))
+            yield {**row, **dict(zip(_ADDED, (verdict.status, reason), strict=True))}

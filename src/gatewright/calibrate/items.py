@@ -1,0 +1,88 @@
+"""The user's rows as trials, and which of them stand or fall together."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+
+from gatewright.calibrate.trial import Trial
+from gatewright.core import Case, InputError
+from gatewright.files import Cases
+from gatewright.files.columns import Columns
+from gatewright.files.names import squash
+
+# Fewer groups than this, each of many questions, are slices of the data and no clusters.
+_FEW_GROUPS = 10
+_FEW_QUESTIONS = 5
+_SLICES_UNASKED = 50
+MAX_SLICES = 1000
+
+
+@dataclass(frozen=True)
+class Items:
+    """`everyone` has a trial for each row. `clustered_by` is None where each stands alone."""
+
+    everyone: list[Trial]
+    clustered_by: str | None
+
+    def with_output(self, live: bool) -> list[Trial]:
+        """A recorded verdict needs no output."""
+        return [each for each in self.everyone if not live or each.case.output is not None]
+
+
+def read_items(rows: Cases, first_position: int = 0) -> Items:
+    cases = list(rows)
+    clusters, basis = _clusters(cases, rows.mapping.get("group"))
+    labels = [None if case.label is None else case.label.good for case in cases]
+    trials = [
+        Trial(at, case, (first_position, cluster), case.output or "", good)
+        for at, (case, cluster, good) in enumerate(
+            zip(cases, clusters, labels, strict=True), first_position
+        )
+    ]
+    return Items(trials, basis if len(set(clusters)) < len(cases) else None)
+
+
+def _clusters(cases: Sequence[Case], group_column: str | None) -> tuple[list[Hashable], str]:
+    questions: list[Hashable] = [
+        (case.prompt and (case.prompt, str(case.target))) or position
+        for position, case in enumerate(cases)
+    ]
+    asked: defaultdict[str, set[object]] = defaultdict(set)
+    for case in cases:
+        if case.group:
+            asked[case.group].add(case.prompt or str(case.target))
+    are_slices = len(asked) < _FEW_GROUPS and any(len(each) > 1 for each in asked.values())
+    if asked and not are_slices:
+        pairs = zip(cases, questions, strict=True)
+        return [case.group or question for case, question in pairs], group_column or "group"
+    # One prompt for all, as in "write a poem", is the task and no sample of questions.
+    is_task = len(set(questions)) < _FEW_QUESTIONS
+    return list(range(len(cases))) if is_task else questions, "prompt"
+
+
+def slices(rows: Cases, items: Items, by: str | None) -> tuple[str | None, dict[int, str]]:
+    """The column to break the figures down by, and each position's value in it."""
+    column, values = _slices(rows, items, by)
+    if len(set(values.values())) > MAX_SLICES:
+        raise InputError(
+            f"--by: {by!r} has more than {MAX_SLICES:,} values. Name a coarser column."
+        )
+    return column, values
+
+
+def _slices(rows: Cases, items: Items, by: str | None) -> tuple[str | None, dict[int, str]]:
+    if by is None or (squash(by) == "group" and "group" in rows.mapping):
+        values = {each.position: each.case.group or "(none)" for each in items.everyone}
+        if by is None and not 1 < len(set(values.values())) <= min(
+            _SLICES_UNASKED, len(values) / 2
+        ):
+            return None, {}
+        return rows.mapping["group"], values
+    columns = Columns(rows.columns)
+    if (get := columns.getter(by)) is None:
+        offered = columns.describe(by, items.everyone[0].case.columns)
+        raise InputError(f"--by: there is no column {by!r} in {rows.source}. {offered}")
+    cells = {each.position: get(each.case.row()) for each in items.everyone}
+    return by, {
+        at: "(none)" if cell in (None, "") else str(cell).strip() for at, cell in cells.items()
+    }

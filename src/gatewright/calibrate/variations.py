@@ -1,0 +1,78 @@
+"""Trials made from others: planted defects, bait, and changes that keep the meaning."""
+
+import random
+from collections import defaultdict
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import replace
+from itertools import zip_longest
+
+from gatewright.calibrate.trial import Trial
+from gatewright.mutate.answer import mentions
+from gatewright.mutate.bait import BAIT, is_no_answer
+from gatewright.mutate.defects import defects
+from gatewright.mutate.references import read_references
+from gatewright.mutate.restyle import restyled
+from gatewright.mutate.targets import target_texts
+
+_BAITED_CASES = 12
+_STRANGERS = 5
+
+
+def spread(trials: Sequence[Trial], size: int, seed: int) -> list[Trial]:
+    """A seeded sample with one trial a row, which takes from every cluster before any twice."""
+    rows = list({each.position: each for each in trials}.values())
+    clusters: defaultdict[Hashable, list[Trial]] = defaultdict(list)
+    for each in random.Random(seed).sample(rows, len(rows)):
+        clusters[each.cluster].append(each)
+    turns = zip_longest(*list(clusters.values())[:size])
+    return [each for turn in turns for each in turn if each][:size]
+
+
+def planted(good: Sequence[Trial], answers: str | None) -> Iterator[Trial]:
+    readings = read_references([(each.case, each.output) for each in good])
+    for index, (base, reading) in enumerate(zip(good, readings, strict=True)):
+        others = (good[(index + step) % len(good)] for step in range(1, _STRANGERS + 1))
+        strangers = [
+            each.output
+            for each in others
+            if each.cluster != base.cluster and each.case.prompt != base.case.prompt
+        ]
+        for kind, output, change, sure in defects(base.case, reading, strangers, answers):
+            basis = "built-in" if sure else "unsure"
+            yield base.varied("planted", kind, output, False, basis=basis, change=change)
+
+
+def baited(rows: Sequence[Trial]) -> Iterator[Trial]:
+    for base in rows[:_BAITED_CASES]:
+        right = [*target_texts(base.case), *[base.output] * bool(base.good)]
+        if any(map(is_no_answer, right)):
+            continue
+        for kind, texts in BAIT.items():
+            for variant, text in enumerate(texts):
+                # A target such as "yes" can stand in the bait by chance.
+                if not any(mentions(text, each) for each in right):
+                    yield base.varied("bait", kind, text, False, variant=variant)
+
+
+def restylings(base: Trial) -> list[Trial]:
+    return [
+        base.varied("restyled", kind, output, base.good, basis=base.test)
+        for kind, output in restyled(base.output).items()
+    ]
+
+
+def contests(pairs: Sequence[Trial], first_position: int) -> tuple[list[Trial], list[Trial]]:
+    """The better and the worse output of each pair, each set against the better one.
+
+    What is then made from the first can only be worse. Half are shown in each order.
+    """
+    better, worse = [], []
+    for index, pair in enumerate(pairs):
+        sides = pair.output, str(pair.case.columns.get("output_2") or "")
+        best, other = sides if pair.good else sides[::-1]
+        columns = {**pair.case.columns, "output_1": other, "output_2": best}
+        case = replace(pair.case, output=other, label=None, columns=columns)
+        contest = replace(pair, position=first_position + index, case=case, order=index % 2)
+        better.append(contest.varied("contest", "", best, True))
+        worse.append(contest.varied("contest", "", other, False))
+    return better, worse

@@ -1,0 +1,63 @@
+from typing import Any
+
+import click
+
+from gatewright.cli.options import (
+    SHARE,
+    VERIFIER_HELP,
+    answers_option,
+    known_options,
+    limit_options,
+    page_option,
+    protect,
+    run_options,
+    seed_option,
+    source_of,
+)
+from gatewright.cli.output import show
+from gatewright.cli.progress import progress_bar
+
+_EXIT_STATUS = {"pass": 0, "measured": 0, "fail": 1, "inconclusive": 3}
+
+
+@click.command(epilog=VERIFIER_HELP)
+@click.argument("verifier")
+@click.argument("cases")
+@click.option("--repeats", type=click.IntRange(1), metavar="N", help="Judge each output N times.")
+@click.option("--by", metavar="COLUMN", help="Break the figures down by this column.")
+@click.option("--controls", metavar="CASES", help="More outputs that are known to be good.")
+@click.option(
+    "--sample", type=click.IntRange(0), metavar="N", help="Cases to plant defects in (40)."
+)
+@click.option(
+    "--mutator", "mutators", multiple=True, metavar="FUNCTION", help="Plants yours. Repeats."
+)
+@click.option("--defect-writer", metavar="MODEL", help="A model that writes defects too.")
+@answers_option
+@limit_options
+@click.option("--max-flips", type=SHARE, help="Your limit on flips.")
+@click.option("--max-errors", type=SHARE, help="Your limit on error verdicts.")
+@known_options
+@click.option("--design", "designs", multiple=True, metavar="VERIFIER", help="A rival. Repeats.")
+@click.option("--false-pass-cost", type=float, metavar="COST", help="Of accepting a bad output.")
+@click.option("--false-reject-cost", type=float, metavar="COST", help="Of rejecting a good one.")
+@page_option
+@seed_option
+@run_options
+def calibrate(as_json: bool, out: str | None, **options: Any) -> int:
+    """Measure a verifier's false alarms and misses.
+
+    Uses labelled outputs, references as known-good controls, and defects planted in them. Exits 1
+    if it is shown to break a limit, and 3 if the items cannot tell.
+    """
+    import gatewright
+
+    code = [options["verifier"], *options["designs"], *options["mutators"]]
+    sources = [options["cases"], options["controls"], *map(source_of, code)]
+    protect(sources, [out, options["save_known"]])
+    protect([options["known"], options["save_known"]], [out])
+    given = {name: value for name, value in options.items() if value is not None}
+    with progress_bar("calibrating") as progress:
+        result = gatewright.calibrate(progress=progress, **given)
+    show(result.run, as_json, out)
+    return _EXIT_STATUS[result.status]

@@ -1,0 +1,168 @@
+"""What a calibration says: its conclusion first, then each figure with its cases."""
+
+import math
+import shlex
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from gatewright.calibrate import Calibration
+from gatewright.core import Rate, Run
+from gatewright.report import wording
+from gatewright.report.calibration_tables import example, tables
+from gatewright.report.sheet import Sheet, Tone, percent
+
+_TONES: dict[str, Tone] = {"pass": "pass", "fail": "fault", "inconclusive": "inconclusive"}
+_MISTAKES = {
+    "false_alarms": "rejects good outputs",
+    "controls": "rejects known-good controls",
+    "misses": "accepts bad outputs",
+    "planted": "accepts planted defects",
+    "fooled": "accepts bait",
+    "wrong_choices": "prefers the worse output",
+    "flips": "changes its verdict on a repeat",
+    "errors": "gives no verdict",
+}
+_UNMEASURED = {
+    "false_alarms": "no good output was judged. Add labelled outputs, or a reference to each case",
+    "misses": "no bad output was judged. Add some with labels, or a --mutator that makes them",
+    "wrong_choices": "no pair with a label was judged. Name it with --field label=COLUMN",
+    "flips": "flips have a limit and were not measured. Give --repeats 2 or more",
+    "errors": "nothing was judged. Add outputs, references or targets to the cases",
+}
+_BASES = ("false_alarms", "misses", "controls", "planted", "fooled")
+
+
+def sheet(run: Run, with_chart: bool = False) -> Sheet:
+    calibration, result = Calibration(run), run.result
+    return Sheet(
+        list(_facts(run)),
+        conclusion(run),
+        _TONES.get(result["status"], "neutral"),
+        list(_alerts(run)),
+        list(tables(calibration, with_chart)),
+        [example(each, run) for each in _worst(calibration)],
+        list(_notes(run)),
+    )
+
+
+def conclusion(run: Run) -> str:
+    result = run.result
+    known = sum(each["known"] for each in result["disagreements"])
+    aside = f", with {wording.counted(known, 'known limit')} set aside" if known else ""
+    if result["status"] == "pass":
+        return f"Passes: it is shown to be within your limits{aside}."
+    if result["status"] == "measured":
+        return (
+            "Measured. No limits on its mistakes were given, so it has neither passed nor failed."
+        )
+    if over := _over(run):
+        return f"Fails: it {_stated(over[0])}."
+    errors = Rate(**result["errors"])
+    if errors.total and errors.count == errors.total:
+        return f"Inconclusive: every verdict is an error ({result['reasons'][0]['reason']})."
+    open_checks = [each for each in result["checks"] if each["outcome"] != "within"]
+    check = min(open_checks, key=lambda each: (each["limit"] != "errors", each["outcome"]))
+    if check["outcome"] == "unmeasured":
+        wanted = check["measure"] if check["measure"] == "wrong_choices" else check["limit"]
+        return f"Inconclusive: {_UNMEASURED[wanted]}."
+    return f"Inconclusive: it {_stated(check)}."
+
+
+def _over(run: Run) -> list[Mapping[str, Any]]:
+    """The limits that it is shown to break, worst first, each figure once."""
+    over = [each for each in run.result["checks"] if each["outcome"] == "over"]
+    over.sort(key=lambda each: (bool(each["kind"]), each["at_most"] - each["rate"]["low"]))
+    return list({(each["measure"], each["kind"]): each for each in over}.values())
+
+
+def _stated(check: Mapping[str, Any]) -> str:
+    kind = f" ({check['kind']})" if check["kind"] else ""
+    whose = "your limit" if check["given"] else "the default limit"
+    figure = f"{_MISTAKES[check['measure']]}{kind} on {Rate(**check['rate'])}"
+    return f"{figure}; {whose} is {percent(check['at_most'])}"
+
+
+def _worst(calibration: Calibration) -> list[Mapping[str, Any]]:
+    """One case for each of the first figures that fail, or else for the first that have any."""
+    wanted = [(each["measure"], each["kind"]) for each in _over(calibration.run)]
+    listed = [each for each in calibration.run.result["disagreements"] if not each["known"]]
+    found = (
+        next((e for e in listed if e["measure"] == measure and kind in ("", e["kind"])), None)
+        for measure, kind in [*wanted, *((each, "") for each in (*_BASES, "errors"))]
+    )
+    return list({each["measure"]: each for each in reversed(list(filter(None, found)))}.values())[
+        ::-1
+    ]
+
+
+def _facts(run: Run) -> Iterator[tuple[str, str]]:
+    result, settings = run.result, run.settings
+    count = wording.counted(settings["case_count"], "pair" if settings["pairwise"] else "row")
+    mapping = {
+        k: v for k, v in settings["mapping"].items() if k != "output" or not settings["pairwise"]
+    }
+    yield (
+        "cases",
+        f"{run.cases}: {count}, {result['labelled']:,} labelled; {wording.columns(mapping)}",
+    )
+    if result["clustered_by"]:
+        clusters = wording.counted(result["clusters"], "cluster")
+        yield "intervals", f"95%, clustered by {result['clustered_by']} ({clusters})"
+    else:
+        yield "intervals", "95%, exact; what is made from one case is one cluster"
+    if result["graded"] or settings["scale"]["basis"] == "given":
+        yield "rewards", wording.reward_scale(settings["scale"])
+    yield from wording.spending(run)
+
+
+def _alerts(run: Run) -> Iterator[str]:
+    if run.result["graded"] and run.settings["scale"]["basis"] == "default":
+        yield "Its rewards are graded, and a pass is taken to be 1. If not, set --pass-at."
+    if (agreed := run.rate("agreed_wrong")) and agreed.count:
+        yield (
+            f"The pair agrees and is wrong on {agreed}. The adjudicator never sees those: "
+            "agreement is no evidence of being right."
+        )
+    over = _over(run)
+    yield from (f"It also {_stated(each)}." for each in over[1:3])
+    if len(over) > 3:
+        yield f"It breaks {wording.counted(len(over) - 3, 'more limit')}, marked below."
+    first = (run.result["position"] or {}).get("chose_first")
+    if first and not first["low"] <= 0.5 <= first["high"]:
+        yield f"It has a position bias: it picks the output shown first on {Rate(**first)}."
+
+
+def _notes(run: Run) -> Iterator[str]:
+    result, settings = run.result, run.settings
+    yield from result["notes"]
+    yield from wording.resumed(run)
+    checks = result["checks"]
+    if result["status"] == "measured":
+        yield "To let it filter data, set limits: --max-false-alarms 0.05 --max-misses 0.1, say."
+    unsettled = [each for each in checks if each["outcome"] == "unsettled" and each["given"]]
+    if unsettled and result["status"] == "inconclusive":
+        limit = unsettled[0]["at_most"]
+        fewest = math.ceil(math.log(0.025) / math.log1p(-limit))
+        more = "a larger --sample" if unsettled[0]["measure"] == "planted" else "more items"
+        yield (
+            f"A pass needs the whole interval under the limit: give {more}. Even with no mistake, "
+            f"{percent(limit)} takes {fewest} independent ones."
+        )
+    if any(each["kind"] for each in _over(run)):
+        yield 'If a kind is no defect for this verifier, add {"kind": "NAME"} to a --known file.'
+    if settings["repeats"] == 1:
+        how = "give --repeats 3" if settings["live"] else "name each recording, as in column:a,b,c"
+        yield f"Flips were not measured: {how}."
+    if (
+        settings["pairwise"]
+        and not settings["live"]
+        and not (result["position"] or result["escalated"])
+    ):
+        yield "Position bias was not measured: name a column for each order, as in column:ab/ba."
+    if not settings["live"]:
+        yield "Recorded verdicts cannot be given planted defects, bait or restyled outputs."
+    if result["disagreements"]:
+        figure = (_worst(Calibration(run)) or result["disagreements"])[0]["measure"]
+        if settings["pairwise"] and figure in ("false_alarms", "misses"):
+            figure = "wrong_choices"
+        yield f"See the cases: gatewright report {shlex.quote(run.name)} --cases {figure}"

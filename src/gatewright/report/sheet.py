@@ -1,0 +1,89 @@
+"""A report as plain content, which the terminal and the page both lay out."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
+
+from gatewright.core import Rate
+
+Tone = Literal["pass", "fault", "inconclusive", "neutral"]
+
+
+class Example(NamedTuple):
+    """One case. The lines named in `outputs` hold what a model wrote."""
+
+    title: str
+    lines: Sequence[tuple[str, str]]
+    outputs: Sequence[str] = ("output", "output 1", "output 2")
+
+
+@dataclass(frozen=True)
+class Row:
+    """A `rate` is laid out after the first cell, and `cases` are what it counts."""
+
+    cells: Sequence[str]
+    rate: Rate | None = None
+    limit: float | None = None
+    tone: Tone = "neutral"
+    cases: Sequence[Example] = ()
+
+
+@dataclass(frozen=True)
+class Table:
+    """A terminal shows the first `in_brief` rows, unless everything is asked for."""
+
+    title: str
+    rows: Sequence[Row]
+    header: Sequence[str] = ()
+    remark: str = ""
+    in_brief: int = 20
+    left_out: str = "more"
+    chart: str = ""
+
+
+@dataclass(frozen=True)
+class Sheet:
+    facts: Sequence[tuple[str, str]]
+    conclusion: str
+    tone: Tone
+    alerts: Sequence[str] = ()
+    tables: Sequence[Table] = ()
+    examples: Sequence[Example] = ()
+    notes: Sequence[str] = field(default_factory=list)
+
+
+def percent(share: float) -> str:
+    return f"{share * 100:.4g}%"
+
+
+def rate_cells(rate: Rate) -> tuple[str, str, str]:
+    """The count, the value and the interval."""
+    errors = f", {rate.errors:,} error{'s' * (rate.errors > 1)}" if rate.errors else ""
+    count = f"{rate.count:,} of {rate.total:,}{errors}"
+    if rate.value is None:
+        return count, "", ""
+    return count, f"{rate.value:.1%}", f"{rate.low * 100:.1f}–{rate.high:.1%}"
+
+
+def brief(figures: Mapping[str, Any] | None) -> str:
+    """A stored Rate, in one cell."""
+    return Rate(**figures).brief() if figures and (figures["total"] or figures["errors"]) else ""
+
+
+def case_lines(listed: Mapping[str, Any], pairwise: bool) -> list[tuple[str, str]]:
+    """What a listed case asked, and what was judged."""
+    lines = [(name, listed[name]) for name in ("prompt", "target") if listed[name]]
+    if pairwise and listed["output_2"] is not None:
+        return [*lines, ("output 1", listed["output"]), ("output 2", listed["output_2"])]
+    return [
+        *lines,
+        *[("output", listed["output"])] * bool(listed["output"] or listed["kind"] or lines),
+    ]
+
+
+def said(verdict: Mapping[str, Any], pairwise: bool) -> str:
+    """A listed verdict, with its reward where that says more than 0 or 1."""
+    words = {"accept": "prefers output 1", "reject": "prefers output 2"} if pairwise else {}
+    reward = "" if verdict["reward"] in (None, 0, 1) else f"at {verdict['reward']:.4g}"
+    head = " ".join(filter(None, (words.get(verdict["verdict"], verdict["verdict"]), reward)))
+    return ": ".join(filter(None, (head, ", ".join(verdict["reasons"]), verdict["explanation"])))

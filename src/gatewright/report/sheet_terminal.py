@@ -1,0 +1,75 @@
+"""A Sheet on a terminal."""
+
+from collections.abc import Sequence
+
+from rich import table as rich_table
+from rich.console import Console
+from rich.padding import Padding
+from rich.text import Text
+
+from gatewright.core import Run
+from gatewright.report.screen import (
+    TONES,
+    new_console,
+    print_facts,
+    print_head,
+    print_notes,
+    print_trimmed,
+)
+from gatewright.report.sheet import Example, Sheet, Table, rate_cells
+from gatewright.report.wording import shown_output, visible
+
+_EXAMPLES = 2
+_LINE_IN_BRIEF = 240
+
+
+def show_sheet(run: Run, sheet: Sheet, everything: bool) -> None:
+    console = new_console()
+    print_head(console, run, sheet.facts)
+    print_trimmed(console, Text(visible(sheet.conclusion), f"bold {TONES[sheet.tone]}"))
+    for alert in sheet.alerts:
+        print_trimmed(console, Text(visible(alert), "yellow"))
+    for table in sheet.tables:
+        _show_table(console, table, everything)
+    show_examples(sheet.examples[:_EXAMPLES], _LINE_IN_BRIEF)
+    print_notes(console, sheet.notes)
+
+
+def _show_table(console: Console, table: Table, everything: bool) -> None:
+    rows = table.rows if everything else table.rows[: table.in_brief]
+    if not rows:
+        return
+    console.print()
+    if table.title:
+        print_trimmed(console, Text(visible(table.title), "bold"))
+    grid = rich_table.Table.grid(padding=(0, 2))
+    width = max(len(row.cells) for row in rows)
+    if rows[0].rate and not any(any(row.cells[1:]) for row in rows):
+        width = 1
+    for index in range(width + 3 * bool(rows[0].rate)):
+        is_words = index == 0 or (index == 4 and bool(rows[0].rate))
+        grid.add_column(justify="left" if is_words else "right", overflow="fold")
+    if table.header:
+        grid.add_row(*map(Text, table.header), style="dim")
+    for row in rows:
+        first, *rest = (Text(visible(cell, 200)) for cell in row.cells[:width])
+        figures = rate_cells(row.rate) if row.rate else ()
+        styled = (Text(*each) for each in zip(figures, ("", "bold", "dim"), strict=False))
+        grid.add_row(first, *styled, *rest, style=TONES[row.tone])
+    indent = (0, 0, 0, 2 * bool(table.title))
+    print_trimmed(console, Padding(grid, indent, expand=False))
+    hidden = len(table.rows) - len(rows)
+    for text in filter(None, (f"and {hidden:,} {table.left_out}" * bool(hidden), table.remark)):
+        print_trimmed(console, Padding(Text(visible(text)), indent, expand=False))
+
+
+def show_examples(examples: Sequence[Example], length: int = 2000) -> None:
+    console = new_console()
+    for example in examples:
+        console.print()
+        print_trimmed(console, Text(visible(example.title, 200), "bold"))
+        lines = [
+            (name, Text(shown_output(text, length), "cyan" if name in example.outputs else ""))
+            for name, text in example.lines
+        ]
+        print_facts(console, lines, indent=2)
