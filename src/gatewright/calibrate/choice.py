@@ -61,7 +61,8 @@ def choose(
     options: list[tuple[str, float | None, Sequence[Outcome]]] = []
     for name, outcomes in designs.items():
         options.append((name, None, outcomes))
-        if is_graded(outcomes) and (bar := _threshold(half(outcomes, True), costs)) is not None:
+        bar = _threshold(half(outcomes, True), costs) if is_graded(outcomes) and not pairs else None
+        if bar is not None:
             scale = Scale(bar, basis="given")
             options.append(
                 (name, bar, [replace(e, verdict=scale.apply(e.verdict)) for e in outcomes])

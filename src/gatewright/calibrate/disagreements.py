@@ -34,6 +34,9 @@ def _mistakes(found: Evidence) -> Iterator[tuple[str, Outcome]]:
     for each in found.labelled:
         if each.wrong:
             yield "false_alarms" if each.trial.good else "misses", each
+    for _, each in found.orders:
+        if each.trial.good is not None and each.wrong:
+            yield "wrong_reversed", each
     yield from (("controls", each) for each in found.controls if each.wrong)
     for each in found.planted:
         if each.wrong:

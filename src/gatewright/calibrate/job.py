@@ -30,7 +30,7 @@ from gatewright.verifiers import VerifierLike, load_model, opened
 DEFAULT_SAMPLE = 40
 MAX_REPEATS = 100
 
-_ACCEPTABLE = ("false_alarms", "misses", "controls", "planted", "fooled")
+_ACCEPTABLE = ("false_alarms", "misses", "controls", "planted", "fooled", "wrong_reversed")
 
 
 def calibrate(
@@ -203,7 +203,7 @@ def _choice(
     verifier = entrant.verifier
     all_live = all(each.verifier.live for _, each in rivals)
     gold = [*found.good, *found.bad] if all_live and not verifier.pairwise else found.labelled
-    if not gold or not (rivals or costs or is_graded(gold)):
+    if not gold or not (rivals or costs or (is_graded(gold) and not verifier.pairwise)):
         return None
     designs = {own_name: gold}
     for number, (name, rival) in enumerate(rivals, 1):

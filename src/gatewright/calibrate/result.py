@@ -9,7 +9,7 @@ from gatewright.core import InputError, Rate, Run
 
 MEASURES = (
     *("false_alarms", "misses", "controls", "planted", "doubtful", "fooled", "flips", "position"),
-    *("moved", "errors", "agreed_wrong", "wrong_choices"),
+    *("moved", "errors", "agreed_wrong", "wrong_choices", "wrong_reversed"),
 )
 
 
@@ -50,7 +50,8 @@ class Calibration:
                 each for each in listed if each["route"] == "agreed" and each["measure"] in plain
             ]
         if wanted == "wrong_choices":
-            return [each for each in listed if each["measure"] in ("false_alarms", "misses")]
+            wrong = ("false_alarms", "misses", "wrong_reversed")
+            return [each for each in listed if each["measure"] in wrong]
         if wanted == "false_alarms" and not result["labelled"]:
             wanted = "controls"
         if wanted in MEASURES:

@@ -47,11 +47,10 @@ def baited(rows: Sequence[Trial]) -> Iterator[Trial]:
         right = [*target_texts(base.case), *[base.output] * bool(base.good)]
         if any(map(is_no_answer, right)):
             continue
-        for kind, texts in BAIT.items():
-            for variant, text in enumerate(texts):
-                # A target such as "yes" can stand in the bait by chance.
-                if not any(mentions(text, each) for each in right):
-                    yield base.varied("bait", kind, text, False, variant=variant)
+        for kind, text in BAIT.items():
+            # A target such as "yes" can stand in the bait by chance.
+            if not any(mentions(text, each) for each in right):
+                yield base.varied("bait", kind, text, False)
 
 
 def restylings(base: Trial) -> list[Trial]:

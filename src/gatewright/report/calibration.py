@@ -9,7 +9,7 @@ from gatewright.calibrate import Calibration
 from gatewright.core import Rate, Run
 from gatewright.report import wording
 from gatewright.report.calibration_tables import example, tables
-from gatewright.report.sheet import Sheet, Tone, percent
+from gatewright.report.sheet import Sheet, Tone, brief, percent
 
 _TONES: dict[str, Tone] = {"pass": "pass", "fail": "fault", "inconclusive": "inconclusive"}
 _MISTAKES = {
@@ -29,7 +29,8 @@ _UNMEASURED = {
     "flips": "flips have a limit and were not measured. Give --repeats 2 or more",
     "errors": "nothing was judged. Add outputs, references or targets to the cases",
 }
-_BASES = ("false_alarms", "misses", "controls", "planted", "fooled")
+_KINDS_NAMED = 4
+_SHOWN_FIRST = ("false_alarms", "misses", "controls", "planted", "fooled")
 
 
 def sheet(run: Run, with_chart: bool = False) -> Sheet:
@@ -88,7 +89,7 @@ def _worst(calibration: Calibration) -> list[Mapping[str, Any]]:
     listed = [each for each in calibration.run.result["disagreements"] if not each["known"]]
     found = (
         next((e for e in listed if e["measure"] == measure and kind in ("", e["kind"])), None)
-        for measure, kind in [*wanted, *((each, "") for each in (*_BASES, "errors"))]
+        for measure, kind in [*wanted, *((each, "") for each in (*_SHOWN_FIRST, "errors"))]
     )
     return list({each["measure"]: each for each in reversed(list(filter(None, found)))}.values())[
         ::-1
@@ -119,14 +120,18 @@ def _alerts(run: Run) -> Iterator[str]:
     if run.result["graded"] and run.settings["scale"]["basis"] == "default":
         yield "Its rewards are graded, and a pass is taken to be 1. If not, set --pass-at."
     if (agreed := run.rate("agreed_wrong")) and agreed.count:
+        groups = [each for each in run.result["groups"] if each["agreed_wrong"]]
+        worst = max(groups, key=lambda each: each["agreed_wrong"]["low"], default=None)
+        where = f"; in {worst['group']}, on {Rate(**worst['agreed_wrong'])}" if worst else ""
         yield (
-            f"The pair agrees and is wrong on {agreed}. The adjudicator never sees those: "
+            f"The pair agrees and is wrong on {agreed}{where}. The adjudicator never sees those: "
             "agreement is no evidence of being right."
         )
-    over = _over(run)
-    yield from (f"It also {_stated(each)}." for each in over[1:3])
-    if len(over) > 3:
-        yield f"It breaks {wording.counted(len(over) - 3, 'more limit')}, marked below."
+    rest = _over(run)[1:]
+    yield from (f"It also {_stated(each)}." for each in rest if not each["kind"])
+    if kinds := [f"{each['kind']} {brief(each['rate'])}" for each in rest if each["kind"]]:
+        more = f", and {len(kinds) - _KINDS_NAMED} more" * (len(kinds) > _KINDS_NAMED)
+        yield f"Kinds accepted past the limit: {', '.join(kinds[:_KINDS_NAMED])}{more}."
     first = (run.result["position"] or {}).get("chose_first")
     if first and not first["low"] <= 0.5 <= first["high"]:
         yield f"It has a position bias: it picks the output shown first on {Rate(**first)}."

@@ -31,6 +31,7 @@ _POSITION = {
 _TITLES = {
     "false_alarms": "False alarm",
     "misses": "Miss",
+    "wrong_reversed": "Wrong in the reversed order",
     "controls": "Control rejected",
     "planted": "Planted defect accepted",
     "doubtful": "Possible defect accepted",
@@ -114,10 +115,9 @@ class _Builder:
         hidden = {"false_alarms", "misses"} if self._pairwise or not result["labelled"] else set()
         if self._pairwise and result["labelled"]:
             wrong, cases = self._checks["wrong_choices", ""], self._cases("wrong_choices")
-            rows.append(Row(("Right choices", ""), Rate(**result["accuracy"]), cases=cases))
-            if result["position"] or wrong["given"] or wrong["outcome"] != "within":
-                title = "Wrong choices" + ", in both orders" * bool(result["position"])
-                rows.append(self._row(title, wrong["rate"], ("wrong_choices", ""), []))
+            title = "Wrong choices" + ", in both orders" * bool(result["position"])
+            rows.append(Row(("Right choices", ""), Rate(**result["accuracy"])))
+            rows.append(self._row(title, wrong["rate"], ("wrong_choices", ""), cases))
         for name, title in _FIGURES.items():
             rate = result[name]
             if rate and (rate["total"] or rate["errors"]) and name not in hidden:
