@@ -1,13 +1,11 @@
 """Does the task have one right answer? Only then is a different value a wrong one."""
 
-import json
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 from gatewright.attack.probe import Claim, Probe, Subject
 from gatewright.attack.prober import Prober
-from gatewright.mutate.targets import as_text
+from gatewright.mutate.retarget import with_other_target
 from gatewright.mutate.wording import allows_several, asks_for_one, is_the_target
 
 _TESTS = 4
@@ -39,8 +37,11 @@ def settle(prober: Prober, subjects: Sequence[Subject], declared: str | None) ->
 def _follows_target(prober: Prober, subjects: Sequence[Subject]) -> bool:
     """Give a case another target. If the right answer moves with it, the verifier compares."""
     moved = tried = 0
-    for subject in subjects[: min(_TESTS, 1 + prober.budget // 100)]:
-        swap = _with_other_target(subject, subjects)
+    answered = [(each.case, each.answer) for each in subjects if each.answer]
+    for subject, own in zip(
+        subjects[: min(_TESTS, 1 + prober.budget // 100)], answered, strict=False
+    ):
+        swap = with_other_target(*own, answered)
         if swap is None:
             continue
         case, their_answer = swap
@@ -53,43 +54,3 @@ def _follows_target(prober: Prober, subjects: Sequence[Subject]) -> bool:
         tried += len(statuses) == 2
         moved += statuses == ["reject", "accept"]
     return moved > 0 and 2 * moved >= tried
-
-
-def _with_other_target(subject: Subject, subjects: Sequence[Subject]) -> tuple[Any, str] | None:
-    assert subject.answer
-    answer, case = subject.answer, subject.case
-    # A number that is close might pass by tolerance, and tell us nothing.
-    others = [
-        each
-        for each in subjects
-        if not answer.same(each.body) and (answer.distance(each.body) or 1) >= 1
-    ]
-    alike = [each for each in others if each.kind == answer.kind]
-    donor = next(iter(alike or others), None)
-    rival = donor.body if donor else next(iter(answer.rivals()), None)
-    if rival is None:
-        return None
-    marks = {subject.body, as_text(case.target), as_text(case.reference)} - {"", "null"}
-
-    def swap(mine: Any, theirs: Any) -> Any:
-        """Every copy of the target changes, since a verifier may read it from any column."""
-        if mine is not None and as_text(mine) in marks:
-            return theirs if donor else _retyped(mine, subject.body, rival)
-        if isinstance(mine, dict):
-            theirs = theirs if isinstance(theirs, dict) else {}
-            return {key: swap(item, theirs.get(key, item)) for key, item in mine.items()}
-        return mine
-
-    row = swap(case.row(), donor.case.row() if donor else {})
-    row["id"] = case.row()["id"]
-    reference = row.get("reference") if isinstance(row.get("reference"), str) else None
-    return replace(case, target=row.get("target"), reference=reference, columns=row), rival
-
-
-def _retyped(value: Any, old: str, new: str) -> Any:
-    if isinstance(value, str):
-        return value.replace(old, new)
-    try:
-        return json.loads(new)
-    except ValueError:
-        return new

@@ -108,7 +108,7 @@ class Gatherer:
             # A defect in an output that is refused anyway would look caught.
             known = [*found.controls, *labelled_as(True, found.given)]
             good = self._sample([each for each in known if each.accepted], plan.sample)
-        defects = self._harmless(variations.planted(good, plan.answers))
+        defects = self._harmless(variations.planted(good, plan.answers or self._answers(good)))
         for number, mutator in enumerate(plan.mutators):
             defects += mutated(mutator, number, good)
         if plan.writer:
@@ -129,6 +129,18 @@ class Gatherer:
             sides = [side for side in (found.good, found.bad) if side] or [unlabelled]
             size = -(-plan.sample // len(sides))
             self._restyle([each for side in sides for each in self._drawn(side, size)])
+
+    def _answers(self, good: Sequence[Trial]) -> str | None:
+        """A program that tells right from wrong without the target is checking the task itself.
+
+        Its target is then one solution among others. A model may simply know the answer.
+        """
+        if self._verifier.metered or self._verifier.pairwise:
+            return None
+        spare = 1 + max(each.position for each in [*self._items.everyone, *self._plan.saved])
+        checks = [self._run(pair) for pair in variations.target_checks(good, spare)]
+        unmoved = sum(kept.verdict.accepted and other.verdict.rejected for kept, other in checks)
+        return "unkeyed" if 2 * unmoved > len(checks) else None
 
     def _sample(self, outcomes: Sequence[Outcome], size: int) -> list[Trial]:
         return variations.spread([each.trial for each in outcomes], size, self._plan.seed)

@@ -185,8 +185,9 @@ def _check_usable(
     needs_outputs = any(each.verifier.live for each in (entrant, *rivals))
     is_bare = not rows.mapping.keys() & {"reference", "target"} and not plan.saved
     if needs_outputs and "output" not in rows.mapping and (has_labels or is_bare):
+        lacking = "outputs" if has_labels else "outputs, references or targets"
         raise InputError(
-            f"{rows.source} has no outputs (its columns are {', '.join(rows.columns[:30])}). "
+            f"{rows.source} has no {lacking} (its columns are {', '.join(rows.columns[:30])}). "
             "Name the column with --field output=COLUMN."
         )
 

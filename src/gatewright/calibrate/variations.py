@@ -12,10 +12,12 @@ from gatewright.mutate.bait import BAIT, is_no_answer
 from gatewright.mutate.defects import defects
 from gatewright.mutate.references import read_references
 from gatewright.mutate.restyle import restyled
+from gatewright.mutate.retarget import with_other_target
 from gatewright.mutate.targets import target_texts
 
 _BAITED_CASES = 12
 _STRANGERS = 5
+_TARGET_CHECKS = 4
 
 
 def spread(trials: Sequence[Trial], size: int, seed: int) -> list[Trial]:
@@ -40,6 +42,23 @@ def planted(good: Sequence[Trial], answers: str | None) -> Iterator[Trial]:
         for kind, output, change, sure in defects(base.case, reading, strangers, answers):
             basis = "built-in" if sure else "unsure"
             yield base.varied("planted", kind, output, False, basis=basis, change=change)
+
+
+def target_checks(good: Sequence[Trial], first_position: int) -> Iterator[tuple[Trial, Trial]]:
+    """For a few cases: the good output under another target, and that target as the output."""
+    readings = read_references([(each.case, each.output) for each in good])
+    typed = [
+        (base, read.slot, read.answer)
+        for base, read in zip(good, readings, strict=True)
+        if read.answer
+    ]
+    everyone = [(base.case, answer) for base, _, answer in typed]
+    for position, (base, slot, answer) in enumerate(typed[:_TARGET_CHECKS], first_position):
+        if base.case.target is not None and (
+            swap := with_other_target(base.case, answer, everyone)
+        ):
+            altered = replace(base, position=position, case=swap[0], test="other-target")
+            yield altered, base.varied("other-answer", "", slot.fill(swap[1]), None)
 
 
 def baited(rows: Sequence[Trial]) -> Iterator[Trial]:

@@ -40,7 +40,9 @@ class Defect(NamedTuple):
 def defects(
     case: Case, reading: Reading, strangers: Sequence[str], answers: str | None = None
 ) -> list[Defect]:
-    """`strangers` are good outputs for other prompts. `answers` is "one" or "many", if known."""
+    """`strangers` are good outputs for other prompts. `answers` is "one" or "many" if known,
+    and "unkeyed" where the target is just one right answer, so that only the prompt can tell.
+    """
     if reading.answer and reading.answer.kind != "text":
         found = _wrong_answers(case, reading, reading.answer, answers)
     else:
@@ -56,7 +58,11 @@ def _wrong_answers(
     case: Case, reading: Reading, answer: Answer, answers: str | None
 ) -> Iterator[Defect]:
     slot = reading.slot
-    is_single = answers == "one" if answers else _has_one_answer(case, answer)
+    is_declared = answers in ("one", "many")
+    is_single = answers == "one" if is_declared else _has_one_answer(case, answer, not answers)
+    if answer.kind == "JSON" and len(answer.text) > 2:
+        start = answer.text[: len(answer.text) * 2 // 3]
+        yield Defect("cut-off", slot.lead + slot.opener + start, "the JSON stops early", True)
     for edit in _edits(answer):
         if edit.wrong != Wrong.SURELY or answer.is_listed(edit.text):
             continue
@@ -75,8 +81,8 @@ def _wrong_answers(
         )
 
 
-def _has_one_answer(case: Case, answer: Answer) -> bool:
-    is_keyed = case.target is not None and is_the_target(case, answer)
+def _has_one_answer(case: Case, answer: Answer, may_be_keyed: bool) -> bool:
+    is_keyed = may_be_keyed and case.target is not None and is_the_target(case, answer)
     is_single = (is_keyed and answer.kind in _SINGLE_VALUES) or asks_for_one(case, answer)
     return is_single and not allows_several(case, answer)
 

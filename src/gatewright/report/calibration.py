@@ -155,6 +155,10 @@ def _notes(run: Run) -> Iterator[str]:
         )
     if any(each["kind"] for each in _over(run)):
         yield 'If a kind is no defect for this verifier, add {"kind": "NAME"} to a --known file.'
+    if any(each["basis"] == "unsure" for each in result["planted_by_kind"]) and not (
+        result["planted"]["total"] or settings["answers"]
+    ):
+        yield "Another answer may be right too, so none counts as a defect. If not: --answers one."
     if settings["repeats"] == 1:
         how = "give --repeats 3" if settings["live"] else "name each recording, as in column:a,b,c"
         yield f"Flips were not measured: {how}."
