@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+import gatewright
 from gatewright.cli import cli
 from gatewright.files.settings import read_settings
 
@@ -22,6 +23,24 @@ def test_python_examples_run(page):
 def test_the_settings_example_is_valid(write):
     [example] = re.findall(r"(?s)```toml\n(.*?)```", PAGES["verifiers.md"])
     assert read_settings(Path(write("gatewright.toml", example))).verifiers["math"].workers == 2
+
+
+def test_the_judges_of_the_manual_load(write):
+    write("gatewright.toml", "".join(re.findall(r"(?s)```toml\n(.*?)```", PAGES["judges.md"])))
+    write("checks.py", "def well_formed(output): return True")
+    pairwise = {}
+    for name in read_settings().verifiers:
+        with gatewright.load_verifier(name) as verifier:
+            pairwise[name] = verifier.pairwise
+    assert len(pairwise) == 7
+    assert [name for name in pairwise if pairwise[name]] == ["better"]
+
+
+def test_every_link_leads_somewhere():
+    for page, text in PAGES.items():
+        for file, anchor in re.findall(r"\]\((?:docs/)?([\w.]*\.md)?(?:#([\w-]+))?\)", text):
+            headings = re.findall(r"(?m)^#+ (.*)", PAGES[file or page])
+            assert not anchor or anchor in [each.lower().replace(" ", "-") for each in headings]
 
 
 def test_every_flag_is_documented():

@@ -8,8 +8,7 @@ from typing import Any
 
 from gatewright.calibrate.bench import Bench, enter
 from gatewright.calibrate.figures import plain_json
-from gatewright.calibrate.items import read_items
-from gatewright.calibrate.job import read_labelled
+from gatewright.calibrate.items import read_items, read_labelled
 from gatewright.calibrate.known import Known, PathLike, to_extend
 from gatewright.calibrate.known import save_known as extend_known
 from gatewright.calibrate.trial import Outcome, share
@@ -54,7 +53,7 @@ def compare(
         opened(second, pass_at=pass_at, **running) as other,
         RunWriter(home) as store,
     ):
-        rows = read_labelled(cases, fields, [one, other])
+        rows = read_labelled(cases, fields, [one, other], needs_labels=False)
         scored = field_to_score(rows, one if one.live else other)
         entrants = [enter(each, rows, pass_at) for each in (one, other)]
         items = read_items(rows)

@@ -1,14 +1,16 @@
 """The user's rows as trials, and which of them stand or fall together."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 
 from gatewright.calibrate.trial import Trial
-from gatewright.core import Case, InputError
-from gatewright.files import Cases
+from gatewright.core import Case, InputError, Verifier
+from gatewright.files import Cases, load_cases
 from gatewright.files.columns import Columns
+from gatewright.files.labelled import as_pairs, labelled
 from gatewright.files.names import squash
+from gatewright.runner import CasesLike
 
 # Fewer groups than this, each of many questions, are slices of the data and no clusters.
 _FEW_GROUPS = 10
@@ -27,6 +29,21 @@ class Items:
     def with_output(self, live: bool) -> list[Trial]:
         """A recorded verdict needs no output."""
         return [each for each in self.everyone if not live or each.case.output is not None]
+
+
+def read_labelled(
+    cases: CasesLike,
+    fields: Mapping[str, str] | None,
+    verifiers: Sequence[Verifier],
+    needs_labels: bool,
+) -> Cases:
+    rows = load_cases(cases, fields)
+    all_live = all(each.live for each in verifiers)
+    # With no output to speak of, a column called label is a part of the task.
+    is_of_task = all_live and "output" not in rows.mapping and "label" not in (fields or {})
+    pairwise = any(each.pairwise for each in verifiers)
+    rows = labelled(rows, pairwise, strict=needs_labels and (pairwise or not is_of_task))
+    return as_pairs(rows) if rows.pairwise and any(each.live for each in verifiers) else rows
 
 
 def read_items(rows: Cases, first_position: int = 0) -> Items:

@@ -12,7 +12,7 @@ from gatewright.calibrate.choice import MIN_IN_EACH_HALF, Costs, choose, is_grad
 from gatewright.calibrate.disagreements import disagreements
 from gatewright.calibrate.evidence import Evidence, Gatherer, Plan
 from gatewright.calibrate.figures import figures, plain_json
-from gatewright.calibrate.items import Items, read_items, slices
+from gatewright.calibrate.items import Items, read_items, read_labelled, slices
 from gatewright.calibrate.known import Known, PathLike, to_extend
 from gatewright.calibrate.known import save_known as extend_known
 from gatewright.calibrate.limits import Limits, assess, held_rates
@@ -21,7 +21,7 @@ from gatewright.calibrate.result import Calibration
 from gatewright.core import InputError, Verifier
 from gatewright.core.version import VERSION
 from gatewright.files import Cases, load_cases
-from gatewright.files.labelled import as_pairs, labelled
+from gatewright.files.labelled import labelled
 from gatewright.models import Model
 from gatewright.runner import CasesLike, Progress
 from gatewright.store import RunWriter
@@ -84,7 +84,7 @@ def calibrate(
         main = stack.enter_context(opened(verifier, pass_at=pass_at, **running))
         others = [stack.enter_context(opened(each, **running)) for each in _listed(designs)]
         breakers = [stack.enter_context(opened(each, **running)) for each in _listed(mutators)]
-        rows = read_labelled(cases, fields, [main, *others])
+        rows = read_labelled(cases, fields, [main, *others], needs_labels=True)
         items = read_items(rows)
         sliced_by, slice_of = slices(rows, items, by)
         extra = None if controls is None else labelled(load_cases(controls))
@@ -148,13 +148,6 @@ def calibrate(
             "disagreements": listed,
         }
         return Calibration(store.finish(plain_json(result)))
-
-
-def read_labelled(
-    cases: CasesLike, fields: Mapping[str, str] | None, verifiers: Sequence[Verifier]
-) -> Cases:
-    rows = labelled(load_cases(cases, fields), any(each.pairwise for each in verifiers))
-    return as_pairs(rows) if rows.pairwise and any(each.live for each in verifiers) else rows
 
 
 def _listed(given: Sequence[VerifierLike] | VerifierLike) -> Sequence[VerifierLike]:

@@ -1,5 +1,6 @@
 """Cases: a set of rows, with the columns mapped to the standard fields."""
 
+import copy
 import hashlib
 import json
 import os
@@ -56,6 +57,14 @@ class Cases:
 
     def remapped(self, fields: Mapping[str, str], pairwise: bool = False) -> "Cases":
         return Cases(self._origin, {**self._fields, **fields}, pairwise)
+
+    def without_labels(self, note: str) -> "Cases":
+        other = copy.copy(self)
+        other.mapping = {name: path for name, path in self.mapping.items() if name != "label"}
+        other.notes = [*(each for each in self.notes if "no label" not in each), note]
+        chosen = [name for name in self._fields if name != "label"]
+        other._convert = converter(self._columns, other.mapping, chosen, self.pairwise)
+        return other
 
     def originals(self) -> Iterator[Values]:
         """The rows as the user wrote them."""

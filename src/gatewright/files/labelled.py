@@ -1,5 +1,7 @@
 """Cases as a calibration reads them: with their labels found, and as pairs where they are."""
 
+import math
+
 from gatewright.core import InputError
 from gatewright.core.label import good_or_bad, preference
 from gatewright.files.cases import Cases
@@ -18,26 +20,36 @@ _SIDES = [
 ]
 
 
-def labelled(rows: Cases, pairwise: bool = False) -> Cases:
-    """They are pairs if the verifier is `pairwise`, or two outputs or the labels say so."""
+def labelled(rows: Cases, pairwise: bool = False, strict: bool = True) -> Cases:
+    """They are pairs if the verifier is `pairwise`, or two outputs or the labels say so.
+
+    Labels on another scale are refused or, unless `strict`, set aside with a note.
+    """
     label = rows.mapping.get("label") or _guess_label(rows)
     values = rows.sample(label) if label else []
     readable = sum(good_or_bad(each) is not None for each in values)
-    sides = sum(preference(each) is not None for each in values)
+    # Ratings from 1 to 5 also hold 1s and 2s, and an index from 0 holds 1s.
+    odd = [each for each in values if _number(each) not in (None, 0, 1, 2)]
+    zeros = [each for each in values if _number(each) == 0]
+    names_sides = sum(preference(each) is not None for each in values) > readable
     has_sides = _sides(rows) and ("output" not in rows.mapping or "output_2" in rows.mapping)
-    # Ratings from 1 to 5 also hold 1s and 2s.
-    names_sides = sides > readable and not any(map(_is_other_number, values))
+    has_answer = rows.mapping.keys() & {"output", "reference"} and not _sides(rows)
     fields = {"label": label} if label and "label" not in rows.mapping else {}
-    if pairwise or has_sides or names_sides:
-        if number := next((each for each in values if _is_other_number(each)), None):
-            raise _unreadable(rows, label, number, "1 or 2, for the better output")
-        if any(str(each).strip() in ("0", "0.0") for each in values):
-            raise _unreadable(rows, label, 0, "1 or 2, for the better output")
-        return rows.remapped({**fields, **_sides(rows)}, pairwise=True)
-    unread = [each for each in values if good_or_bad(each) is None]
-    if unread and (not readable or any(map(_is_other_number, unread))):
-        raise _unreadable(rows, label, unread[0], "good or bad (or true or false, or 1 or 0)")
-    return rows.remapped(fields) if fields else rows
+    if pairwise or has_sides or (names_sides and not (odd or zeros or has_answer)):
+        rows = rows.remapped({**fields, **_sides(rows)}, pairwise=True)
+        unread, expected = odd or zeros, "1 or 2, for the better output"
+    else:
+        rows = rows.remapped(fields) if fields else rows
+        unread = [each for each in values if good_or_bad(each) is None]
+        unread = unread if not readable else [each for each in unread if _number(each)]
+        expected = "good or bad (or true or false, or 1 or 0)"
+    if not unread:
+        return rows
+    problem = f"The labels in {label!r} include {str(unread[0])[:40]!r}, and a label is {expected}."
+    if strict:
+        remedy = "Recode them, or name another column with --field label=COLUMN."
+        raise InputError(f"{rows.source}: {problem} {remedy}")
+    return rows.without_labels(f"{problem} None of them is used.")
 
 
 def as_pairs(rows: Cases) -> Cases:
@@ -69,15 +81,9 @@ def _guess_label(rows: Cases) -> str | None:
     return None
 
 
-def _is_other_number(value: object) -> bool:
+def _number(value: object) -> float | None:
     try:
-        return float(str(value).replace(",", ".")) not in (0, 1, 2) and str(value).lower() != "nan"
+        number = float(str(value).replace(",", "."))
     except ValueError:
-        return False
-
-
-def _unreadable(rows: Cases, column: str | None, value: object, expected: str) -> InputError:
-    return InputError(
-        f"{rows.source}: the labels in {column!r} include {str(value)[:40]!r}. A label is "
-        f"{expected}. Recode them, or name another column with --field label=COLUMN."
-    )
+        return None
+    return number if math.isfinite(number) else None
