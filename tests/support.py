@@ -32,3 +32,39 @@ def eventually(condition, seconds=20):
 def is_running(pid):
     state = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True, text=True)
     return state.stdout.strip()[:1] not in ("", "Z")
+
+
+def sums(count, layout="The answer is {}."):
+    """Cases with references, each with an answer of its own."""
+    pairs = [(11 + 7 * at, 20 + 3 * at) for at in range(count)]
+    return with_references(
+        [
+            {"id": f"q{a}", "question": f"What is {a} + {b}?", "answer": str(a + b)}
+            for a, b in pairs
+        ],
+        layout,
+    )
+
+
+def recorded(good_accepted, good_rejected, bad_accepted, bad_rejected):
+    """Labelled rows, with a verdict in the column `said`."""
+    cells = [("good", True), ("good", False), ("bad", True), ("bad", False)]
+    counts = good_accepted, good_rejected, bad_accepted, bad_rejected
+    rows = [cell for cell, count in zip(cells, counts, strict=True) for _ in range(count)]
+    return [
+        {"id": f"r{at}", "output": f"text {at}", "label": label, "said": said}
+        for at, (label, said) in enumerate(rows)
+    ]
+
+
+def counts(rate):
+    rate = rate if isinstance(rate, dict) else rate.to_json()
+    return rate["count"], rate["total"], rate["errors"]
+
+
+def exact(output, answer):
+    return output.splitlines()[-1:] == [f"The answer is {answer}."]
+
+
+def sign_blind(output, answer):
+    return exact(output.replace("-", ""), answer)

@@ -14,12 +14,41 @@ HOSTILE = "<script>document.title='ran'</script><img src=x>[bold red]\x1b[2J\u20
 CASES = [{"id": HOSTILE, "prompt": f"{HOSTILE} 42", "target": "42", "output": HOSTILE}]
 
 
-@pytest.fixture(params=["attack", "score"])
+CONCLUSIONS = {
+    "attack": "proven fault",
+    "score": "Pass rate: 0 of 1",
+    "calibrate": "Fails: it rejects good outputs",
+    "compare": "30 disagreements",
+    "filter": "Kept 0 of 1",
+}
+
+
+class Dear(gatewright.Verifier):
+    name, fingerprint = f"$x^$ {HOSTILE}", "dear"
+
+    def judge(self, attempts):
+        return (gatewright.Verdict("accept", 1.0, cost=0.01, explanation=HOSTILE) for _ in attempts)
+
+
+@pytest.fixture(params=CONCLUSIONS)
 def run(request):
     def echoing(output, target):
         return {"score": target in output, "reason": output}
 
-    made = getattr(gatewright, request.param)(echoing, CASES, name=HOSTILE)
+    labelled = [{**CASES[0], "label": at % 2, "slice": HOSTILE} for at in range(30)]
+    match request.param:
+        case "calibrate":
+            made = gatewright.calibrate(
+                echoing, labelled, by="slice", designs=[Dear()], name=HOSTILE
+            )
+        case "compare":
+            made = gatewright.compare(echoing, Dear(), labelled, name=HOSTILE)
+        case "filter":
+            made = gatewright.filter_cases(
+                echoing, CASES, "k.jsonl", override=HOSTILE, name=HOSTILE
+            )
+        case kind:
+            made = getattr(gatewright, kind)(echoing, CASES, name=HOSTILE)
     return getattr(made, "run", made)
 
 
@@ -60,7 +89,8 @@ def test_a_browser_shows_the_page_and_runs_nothing(run):
         [chromium, *flags.split(), page], capture_output=True, text=True, timeout=90
     )
     assert "<title>echoing · gatewright</title>" in done.stdout
-    assert ("proven fault" if run.kind == "attack" else "Pass rate: 0 of 1") in done.stdout
+    assert CONCLUSIONS[run.kind] in done.stdout
+    assert ("<svg" in done.stdout) == (run.kind == "calibrate")
 
 
 def test_long_repeats_are_counted():

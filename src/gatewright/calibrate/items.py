@@ -38,11 +38,15 @@ def read_labelled(
     needs_labels: bool,
 ) -> Cases:
     rows = load_cases(cases, fields)
-    all_live = all(each.live for each in verifiers)
-    # With no output to speak of, a column called label is a part of the task.
-    is_of_task = all_live and "output" not in rows.mapping and "label" not in (fields or {})
     pairwise = any(each.pairwise for each in verifiers)
-    rows = labelled(rows, pairwise, strict=needs_labels and (pairwise or not is_of_task))
+    is_certain = "label" in (fields or {}) or not all(each.live for each in verifiers)
+    rows, problem = labelled(rows, pairwise)
+    if problem:
+        # With no output to speak of, a column called label is a part of the task.
+        if needs_labels and (is_certain or "output" in rows.mapping):
+            remedy = "Recode them, or name another column with --field label=COLUMN."
+            raise InputError(f"{rows.source}: {problem} {remedy}")
+        rows = rows.without_labels(f"{problem} None of them is used.")
     return as_pairs(rows) if rows.pairwise and any(each.live for each in verifiers) else rows
 
 
@@ -60,9 +64,9 @@ def read_items(rows: Cases, first_position: int = 0) -> Items:
 
 
 def _clusters(cases: Sequence[Case], group_column: str | None) -> tuple[list[Hashable], str]:
+    # Without a prompt, an id that repeats is the question's.
     questions: list[Hashable] = [
-        (case.prompt and (case.prompt, str(case.target))) or position
-        for position, case in enumerate(cases)
+        (case.prompt, str(case.target)) if case.prompt else case.id for case in cases
     ]
     asked: defaultdict[str, set[object]] = defaultdict(set)
     for case in cases:
@@ -74,7 +78,8 @@ def _clusters(cases: Sequence[Case], group_column: str | None) -> tuple[list[Has
         return [case.group or question for case, question in pairs], group_column or "group"
     # One prompt for all, as in "write a poem", is the task and no sample of questions.
     is_task = len(set(questions)) < _FEW_QUESTIONS
-    return list(range(len(cases))) if is_task else questions, "prompt"
+    basis = "prompt" if any(case.prompt for case in cases) else "id"
+    return list(range(len(cases))) if is_task else questions, basis
 
 
 def slices(rows: Cases, items: Items, by: str | None) -> tuple[str | None, dict[int, str]]:

@@ -20,8 +20,7 @@ from gatewright.calibrate.mutators import as_mutator
 from gatewright.calibrate.result import Calibration
 from gatewright.core import InputError, Verifier
 from gatewright.core.version import VERSION
-from gatewright.files import Cases, load_cases
-from gatewright.files.labelled import labelled
+from gatewright.files import Cases
 from gatewright.models import Model
 from gatewright.runner import CasesLike, Progress
 from gatewright.store import RunWriter
@@ -87,7 +86,9 @@ def calibrate(
         rows = read_labelled(cases, fields, [main, *others], needs_labels=True)
         items = read_items(rows)
         sliced_by, slice_of = slices(rows, items, by)
-        extra = None if controls is None else labelled(load_cases(controls))
+        extra = (
+            None if controls is None else read_labelled(controls, None, [main], needs_labels=True)
+        )
         entrant, rivals = enter(main, rows, pass_at), [enter(each, rows) for each in others]
         plan = Plan(
             _repeats(entrant.verifier, repeats),

@@ -20,10 +20,10 @@ _SIDES = [
 ]
 
 
-def labelled(rows: Cases, pairwise: bool = False, strict: bool = True) -> Cases:
+def labelled(rows: Cases, pairwise: bool = False) -> tuple[Cases, str | None]:
     """They are pairs if the verifier is `pairwise`, or two outputs or the labels say so.
 
-    Labels on another scale are refused or, unless `strict`, set aside with a note.
+    With them comes a sentence where the labels are on another scale, and must not be used.
     """
     label = rows.mapping.get("label") or _guess_label(rows)
     values = rows.sample(label) if label else []
@@ -44,12 +44,9 @@ def labelled(rows: Cases, pairwise: bool = False, strict: bool = True) -> Cases:
         unread = unread if not readable else [each for each in unread if _number(each)]
         expected = "good or bad (or true or false, or 1 or 0)"
     if not unread:
-        return rows
-    problem = f"The labels in {label!r} include {str(unread[0])[:40]!r}, and a label is {expected}."
-    if strict:
-        remedy = "Recode them, or name another column with --field label=COLUMN."
-        raise InputError(f"{rows.source}: {problem} {remedy}")
-    return rows.without_labels(f"{problem} None of them is used.")
+        return rows, None
+    value = str(unread[0])[:40]
+    return rows, f"The labels in {label!r} include {value!r}, and a label is {expected}."
 
 
 def as_pairs(rows: Cases) -> Cases:
