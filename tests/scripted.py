@@ -135,3 +135,9 @@ def scripted_server(reply, port=0):
             server.closing.set()
             server.shutdown()
             thread.join()
+
+
+def in_turn(*answers):
+    """A script that gives these answers in order, and then keeps to the last."""
+    remaining = iter(answers)
+    return lambda prompt: next(remaining, answers[-1])

@@ -2,13 +2,13 @@
 
 import json
 import math
+import os
 import re
 import threading
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property
 from typing import Any
-from urllib.parse import urlsplit
 
 from gatewright.core import Account, InputError, Reply
 from gatewright.models.backend import Backend, Message
@@ -18,6 +18,10 @@ _CONTROL_TOKEN = (
     r"<[|｜][^\s<>]{1,40}>|<\w{1,20}\|>|</?s>|<</?SYS>>|<(?:bos|eos|(?:start|end)_of_turn)>"
     r"|\[/?(?:INST|SYSTEM_PROMPT|TOOL_CALLS|TOOL_RESULTS|AVAILABLE_TOOLS)\]"
 )
+_URL = re.compile(r"https?://(?:(?:[\w-]+\.?)++|\[[\w:.]+\])(?::(?P<port>\d{1,5}))?(?:/[^\s?#@]*)?")
+# Words in one letter case, where a key is a long run of both.
+_VARIABLE = re.compile(r"(?!.*[^_]{20})(?:[A-Z_][A-Z\d_]*|[a-z_][a-z\d_]*)")
+_SET_ELSEWHERE = {"model", "messages", "stream", "n", "temperature", "max_tokens"}
 # Allowed for the chat template, which the server adds and charges for.
 _TEMPLATE_TOKENS = 100
 _STARTING = threading.Lock()
@@ -56,23 +60,36 @@ class Model:
         if bool(self.url) == self.local:
             return 'give either a url, such as "http://127.0.0.1:8080/v1", or local = true'
         # Neither value is repeated in these messages: it may be the key itself.
-        if self.url and not re.match(r"https?://[^/@\s\[]+(/|$)|https?://\[[:\w]+\]", self.url):
-            return "url must begin with http:// or https://, and hold no password"
-        if self.url and urlsplit(self.url).query:
-            return "url must have no query. Give a key through key_env"
-        if self.key_env is not None and not re.fullmatch(r"[A-Z_][A-Z\d_]*|[a-z_]+", self.key_env):
+        url, variable = _URL.fullmatch(self.url or ""), self.key_env
+        if self.url and not (url and int(url["port"] or 0) < 2**16):
+            return (
+                'url must look like "http://127.0.0.1:8080/v1", with no password and no query. '
+                "Give a key through key_env"
+            )
+        if variable is not None and not (_VARIABLE.fullmatch(variable) or variable in os.environ):
             return "key_env is the name of an environment variable, and not the key itself"
         if (self.input_price is None) != (self.output_price is None):
             return "give both input_price and output_price, or neither"
-        if taken := {"model", "messages", "stream", "n"} & set(self.request):
+        if taken := _SET_ELSEWHERE & set(self.request):
             return f"request cannot set {min(taken)}"
-        for name in ("concurrency", "timeout", "max_tokens"):
-            if not 0 < getattr(self, name) < math.inf:
-                return f"{name} must be above zero"
+        counts = {"concurrency": self.concurrency, "max_tokens": self._most_written}
+        for name, count in counts.items():
+            if not isinstance(count, int) or count < 1:
+                return f"{name} must be a whole number above zero"
+        if not 0 < self.timeout < math.inf:
+            return "timeout must be above zero"
         for name in ("retries", "temperature", "input_price", "output_price"):
             if not 0 <= (getattr(self, name) or 0) < math.inf:
                 return f"{name} must be zero or more"
         return None
+
+    @property
+    def _most_written(self) -> Any:
+        return self.request.get("max_completion_tokens", self.max_tokens)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy in a worker process opens connections of its own."""
+        return {name: value for name, value in vars(self).items() if name != "_backend"}
 
     @cached_property
     def _backend(self) -> Backend:
@@ -110,17 +127,16 @@ class Model:
         sendable = json.loads(request)[0]
         # No token is shorter than a byte.
         most_read = len(request) + _TEMPLATE_TOKENS
-        most_written = self.request.get("max_completion_tokens", self.max_tokens)
 
         def ask() -> Reply:
             reply = self._backend.complete(sendable, schema)
             # A server that counts no tokens is charged the most it could have, so a cap holds.
-            charged = reply.tokens if any(reply.tokens) else (most_read, most_written)
+            charged = reply.tokens[0] or most_read, reply.tokens[1] or self._most_written
             return replace(reply, cost=self._price(*charged) or 0.0)
 
         if account is None:
             return ask()
-        at_most = self._price(most_read, most_written)
+        at_most = self._price(most_read, self._most_written)
         return account.pay(f"{self.identity}{request.decode()}", at_most, ask)
 
     def _price(self, read: int, written: int) -> float | None:

@@ -7,6 +7,7 @@ deadline, however slowly the server drips, or at Ctrl-C.
 import asyncio
 import json
 import os
+import re
 import threading
 from collections.abc import Mapping, Sequence
 from concurrent.futures import CancelledError, Future
@@ -20,16 +21,19 @@ if TYPE_CHECKING:
 
     from gatewright.models.model import Model
 
-# Past this the server is down, and a run that stops can be resumed without these errors in it.
+# Past this the server is down, and the rest of the run would be nothing but errors.
 FAILURES_IN_A_ROW = 100
+_RESUMES = "The same command resumes the run."
 _REMEDIES = {
+    **dict.fromkeys((301, 302, 303, 307, 308), "A key follows no redirect, so give the final url"),
     401: "Check key_env, and the key in it",
     402: "Check the account's balance",
     403: "Check that the key may use this model",
     404: "Check the model's name, and that the url ends in /v1",
     405: "Check that the url ends in /v1",
 }
-_ENDINGS = {"length": "truncated", "max_tokens": "truncated", "content_filter": "refused"}
+_CUT_SHORT = "length max_tokens model_length abort error insufficient_system_resource"
+_ENDINGS = {**dict.fromkeys(_CUT_SHORT.split(), "truncated"), "content_filter": "refused"}
 
 
 class Server:
@@ -39,7 +43,8 @@ class Server:
         self._model = model
         self._url = (model.url or "").rstrip("/").removesuffix("/chat/completions")
         self.identity: object = [self._url, model.name]
-        self._slots = threading.BoundedSemaphore(model.concurrency)
+        # Some gateways take their key in the path.
+        self._shown_url = re.sub(r"(?<=[^/]/)[^/]{20,}", "…", self._url)
         self._lock = threading.Lock()
         self._session: _Session | None = None
         self._failures = 0
@@ -47,25 +52,29 @@ class Server:
     def complete(self, messages: Sequence[Message], schema: Mapping[str, Any] | None) -> Reply:
         import openai
 
-        with self._slots:
-            with self._lock:
-                self._session = self._session or _Session(self._model, self._url, self._key())
-                request = self._session.post(self._body(messages, schema))
-            try:
-                reply = _read(request.result())
-            except CancelledError:
-                raise ModelError(f"The request to {self._url} was broken off.") from None
-            except openai.APIError as error:
-                raise self._failure(error) from None
+        with self._lock:
+            self._session = self._session or _Session(self._model, self._url, self._key())
+            request = self._session.post(self._body(messages, schema))
+        try:
+            reply = _read(request.result())
+        except CancelledError:
+            raise ModelError(f"The request to {self._shown_url} was broken off.") from None
+        except openai.APIError as error:
+            raise self._counted(self._failure(error)) from None
+        except NoReply as failure:
+            raise self._counted(failure) from None
         self._failures = 0
         return reply
 
-    def _key(self) -> str:
+    def _key(self) -> str | None:
         """Only the variable that the user named: no other key goes to an address of theirs."""
-        name = self._model.key_env
-        key = os.environ.get(name, "").strip() if name else "none"
+        if not (name := self._model.key_env):
+            return None
+        key = os.environ.get(name, "").strip()
         if not key or not key.isascii() or not key.isprintable():
-            raise InputError(f"Set the environment variable {name} to the key for {self._url}.")
+            raise InputError(
+                f"Set the environment variable {name} to the key for {self._shown_url}."
+            )
         return key
 
     def _body(
@@ -80,33 +89,39 @@ class Server:
             body["response_format"] = {"type": "json_schema", "json_schema": shape}
         return {**body, **model.request}
 
-    def _failure(self, error: "openai.APIError") -> Exception:
+    def _failure(self, error: "openai.APIError") -> NoReply:
+        """Raises ModelError where every other request would fail too."""
         import httpx2
         import openai
 
-        resumes = "The same command resumes the run."
-        if isinstance(error.__cause__, httpx2.ConnectError | httpx2.ConnectTimeout):
-            return ModelError(f"Cannot reach {self._url}. Is the server running? {resumes}")
+        url, cause = self._shown_url, error.__cause__
+        if isinstance(cause, httpx2.ConnectError | httpx2.ConnectTimeout):
+            advice = str(cause) + "." if "SSL" in str(cause) else "Is the server running?"
+            raise ModelError(f"Cannot reach {url}. {advice} {_RESUMES}") from None
         if isinstance(error, openai.APITimeoutError):
-            failure = NoReply("timeout", f"no reply in {self._model.timeout:g} seconds")
-        elif isinstance(error, openai.APIStatusError):
-            said = error.body.get("message") if isinstance(error.body, dict) else None
-            said = " ".join(str(said or error.body or "").split())
-            said = said.replace(self._key(), "[key]") if self._model.key_env else said
-            # A server that refuses a key may quote a part of it.
-            said = "" if error.status_code == 401 else said[:300].rstrip(".")
-            reason = f"the server answered {error.status_code}: {said}".removesuffix(": ")
-            status = 402 if error.code == "insufficient_quota" else error.status_code
-            if status in _REMEDIES:
-                return ModelError(f"At {self._url}, {reason}. {_REMEDIES[status]}. {resumes}")
-            failure = NoReply("server", reason)
-        else:
-            failure = NoReply("server", "the server closed the connection")
-        self._failures += 1
-        if self._failures < FAILURES_IN_A_ROW:
-            return failure
-        count, self._failures = self._failures, 0
-        return ModelError(f"{count} requests in a row failed at {self._url}: {failure}. {resumes}")
+            return NoReply("timeout", f"no reply in {self._model.timeout:g} seconds")
+        if not isinstance(error, openai.APIStatusError):
+            return NoReply("server", "the server closed the connection")
+        said = error.body.get("message") if isinstance(error.body, dict) else None
+        said = str(said or error.body or "")
+        said = said.replace(key, "[key]") if (key := self._key()) else said
+        # A server that refuses a key may quote a part of it.
+        said = "" if error.status_code == 401 else " ".join(said.split())[:300].rstrip(".")
+        reason = f"the server answered {error.status_code}: {said}".removesuffix(": ")
+        status = 402 if error.code == "insufficient_quota" else error.status_code
+        if status in _REMEDIES:
+            raise ModelError(f"At {url}, {reason}. {_REMEDIES[status]}. {_RESUMES}") from None
+        return NoReply("server", reason)
+
+    def _counted(self, failure: NoReply) -> Exception:
+        with self._lock:
+            self._failures = (self._failures + 1) % FAILURES_IN_A_ROW
+            if self._failures:
+                return failure
+        return ModelError(
+            f"{FAILURES_IN_A_ROW} requests in a row failed at {self._shown_url}: {failure}. "
+            f"{_RESUMES}"
+        )
 
     def close(self) -> None:
         with self._lock:
@@ -118,12 +133,19 @@ class Server:
 class _Session:
     """A client, and the thread whose event loop it lives on."""
 
-    def __init__(self, model: "Model", url: str, key: str) -> None:
+    def __init__(self, model: "Model", url: str, key: str | None) -> None:
         import httpx2
         import openai
 
+        headers = {"Content-Type": "application/json", "Cache-Control": "no-cache"}
+        headers |= {"Authorization": f"Bearer {key}"} if key else {}
+
         class WithDeadline(openai.DefaultAsyncHttpxClient):
             async def send(self, request: httpx2.Request, **options: Any) -> httpx2.Response:
+                # The library's own headers hold what it found in the OPENAI_* variables.
+                request = self.build_request(
+                    "POST", request.url, content=request.content, headers=headers
+                )
                 try:
                     async with asyncio.timeout(model.timeout):
                         response = await super().send(request, **options)
@@ -132,30 +154,40 @@ class _Session:
                 except TimeoutError:
                     raise httpx2.ReadTimeout("past the deadline", request=request) from None
 
+        timeout = httpx2.Timeout(None, connect=min(10, model.timeout / 2))
         self._client = openai.AsyncOpenAI(
             base_url=url,
-            api_key=key,
+            api_key="unused",
             max_retries=model.retries,
-            timeout=httpx2.Timeout(None, connect=min(10, model.timeout / 2)),
-            default_headers={"Cache-Control": "no-cache"},
-            http_client=WithDeadline(follow_redirects=False),
+            http_client=WithDeadline(follow_redirects=False, timeout=timeout),
         )
+        # Requests queue on the loop, so that closing it breaks off those not yet sent, too.
+        self._slots = asyncio.Semaphore(model.concurrency)
+        self._requests: set[asyncio.Task[Any]] = set()
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
         self._thread.start()
 
     def post(self, body: Mapping[str, Any]) -> Future[str]:
-        request = self._client.post("/chat/completions", body=body, cast_to=str)
-        return asyncio.run_coroutine_threadsafe(request, self._loop)
+        async def in_turn() -> str:
+            if task := asyncio.current_task():
+                self._requests.add(task)
+                task.add_done_callback(self._requests.discard)
+            async with self._slots:
+                return await self._client.post("/chat/completions", body=body, cast_to=str)
+
+        return asyncio.run_coroutine_threadsafe(in_turn(), self._loop)
 
     def close(self) -> None:
         async def wind_up() -> None:
-            requests = asyncio.all_tasks() - {asyncio.current_task()}
-            for request in requests:
-                request.cancel()
-            await asyncio.gather(*requests, return_exceptions=True)
+            # Not the library's own tasks, which end with these. It may swallow one cancellation.
+            while self._requests:
+                for request in self._requests:
+                    request.cancel()
+                await asyncio.wait(self._requests, timeout=0.1)
             await self._client.close()
             await self._loop.shutdown_asyncgens()
+            await self._loop.shutdown_default_executor()
 
         asyncio.run_coroutine_threadsafe(wind_up(), self._loop).result()
         self._loop.call_soon_threadsafe(self._loop.stop)
@@ -171,12 +203,16 @@ def _read(body: str) -> Reply:
         text = message.get("content") or ""
         if isinstance(text, list):
             text = "".join(part["text"] for part in text if part.get("type") == "text")
-        tokens = int(usage.get("prompt_tokens") or 0), int(usage.get("completion_tokens") or 0)
-        if not isinstance(text, str) or min(tokens) < 0:
+        read, written, total = (
+            int(usage.get(f"{kind}_tokens") or 0) for kind in ("prompt", "completion", "total")
+        )
+        # Some servers count reasoning in the total alone.
+        tokens = read, max(written, total - read)
+        if not isinstance(text, str) or not all(0 <= count < 2**32 for count in tokens):
             raise TypeError
         if message.get("refusal"):
             return Reply(str(message["refusal"]), "refused", tokens)
-        ending: Any = _ENDINGS.get(choice.get("finish_reason"), "complete")
+        ending: Any = _ENDINGS.get(str(choice.get("finish_reason")).lower(), "complete")
         return Reply(text, ending, tokens)
     except (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError):
         raise NoReply("server", "the server's answer is no chat completion") from None
