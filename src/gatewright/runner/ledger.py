@@ -7,7 +7,15 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
-from gatewright.core import Account, Attempt, InputError, Reply, SpendingCapReached, Verifier
+from gatewright.core import (
+    Account,
+    Attempt,
+    GatewrightError,
+    InputError,
+    Reply,
+    SpendingCapReached,
+    Verifier,
+)
 from gatewright.store import RunWriter
 
 
@@ -22,8 +30,12 @@ class Ledger:
         earlier = self._log.totals()
         self._spent, self._resumed = earlier["cost"], bool(earlier["replies"])
         self._held: list[float] = []
-        # How far the server's own count has gone past our bound. Unknown until it has replied.
+        # How far the server's own count has gone past our bound. Unknown until it has replied,
+        # and until then a resumed run goes by its dearest reply.
         self._overrun: float | None = None
+        self._dearest = self._log.dearest()
+        # Why the run is stopping. Requests that still wait for room must not then be sent.
+        self._stop: GatewrightError | None = None
         self._changed = threading.Condition()
 
     def account(self, call: object) -> Account:
@@ -61,21 +73,27 @@ class Ledger:
                 "--max-cost needs prices. Give the model input_price and output_price."
             )
         with self._changed:
-            while True:
-                hold = at_most * (self._overrun or 1.0)
+            while not self._stop:
+                hold = at_most * self._overrun if self._overrun else max(at_most, self._dearest)
                 fits = self._spent + sum(self._held) + hold <= self._cap
                 if fits and (self._overrun or not self._held):
                     break
-                if not self._held:
-                    raise SpendingCapReached(
+                if self._held:
+                    self._changed.wait()
+                else:
+                    self._stop = SpendingCapReached(
                         f"Stopped at the spending cap of {self._cap:g}: {self._spent:.4g} is spent"
                         f", and the next request could cost {hold:.2g}. Every reply is stored; "
                         "the same command with a higher --max-cost resumes the run."
                     )
-                self._changed.wait()
+            if self._stop:
+                raise self._stop
             self._held.append(hold)
         try:
             yield
+        except GatewrightError as error:
+            self._stop = error
+            raise
         finally:
             with self._changed:
                 self._held.remove(hold)

@@ -38,6 +38,11 @@ class ReplyLog:
             for request, text, ending, read, written, cost in rows
         ]
 
+    def dearest(self) -> float:
+        query = "SELECT coalesce(max(cost), 0) FROM replies WHERE run = ?"
+        with self._lock, explained(self._path):
+            return float(self._db.execute(query, [self._run]).fetchone()[0])
+
     def totals(self) -> dict[str, float]:
         query = """SELECT count(*) AS replies, total(cost) AS cost,
             coalesce(sum(tokens_read), 0) AS tokens_read,
