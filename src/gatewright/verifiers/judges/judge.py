@@ -9,7 +9,7 @@ from gatewright.core import Attempt, Reply, Verdict, Verifier, VerifierError
 from gatewright.files.names import squash
 from gatewright.models import Model, NoReply
 from gatewright.verifiers.fingerprint import fingerprint
-from gatewright.verifiers.judges.phrases import Phrases
+from gatewright.verifiers.judges.phrases import Phrases, plain
 from gatewright.verifiers.judges.reading import Unreadable, after_reasoning
 from gatewright.verifiers.judges.rubric import RESERVED, Rubric
 from gatewright.verifiers.judges.template import (
@@ -17,6 +17,7 @@ from gatewright.verifiers.judges.template import (
     Missing,
     Template,
     check_placeholders,
+    placeholders,
     shown_pair,
 )
 
@@ -68,6 +69,12 @@ class Judge(Verifier):
         self.ordered = self.pairwise or self._template.has_options
         if not self._template.shows_output:
             raise self._refusal("needs {output} in its prompt, or {output_1} and {output_2}")
+        if misplaced := placeholders(system or ""):
+            raise self._refusal(f"has {{{min(misplaced)}}} in system. Move it to the prompt")
+        if not {"\b", "\f"}.isdisjoint(prompt + (system or "")):
+            raise self._refusal(
+                r"has a prompt that reads \b or \f as an escape. Double the backslash"
+            )
         if fence not in get_args(Fence):
             raise self._refusal(f'takes "tags" or "quotes" as its fence, not {fence!r}')
         rubric = Rubric(_named(criteria), _named(taste), _named(failures), self.pairwise)
@@ -81,6 +88,8 @@ class Judge(Verifier):
 
     def _check(self, rubric: Rubric, answers: object) -> None:
         names = [*RESERVED, *map(squash, [*rubric.criteria, *rubric.taste])]
+        if not all(map(squash, [*names, *rubric.failures])):
+            raise self._refusal("has a criterion or a failure without a name")
         if taken := next((name for name in names if names.count(name) > 1), None):
             raise self._refusal(f"has a criterion called {taken!r}, which is taken. Rename it")
         if rubric.pairwise and (rubric.taste or rubric.failures):
@@ -90,8 +99,9 @@ class Judge(Verifier):
 
     def _phrases(self, answers: Mapping[str, str | Sequence[str]], rubric: Rubric) -> Phrases:
         keys = ("first", "second") if self.pairwise else ("pass", "fail")
-        yes, no = (list(_named(answers.get(key, ()))) for key in keys)
-        phrases = [each.strip("*` ").casefold() for each in (*yes, *no)]
+        given = answers if isinstance(answers, Mapping) else {}
+        yes, no = (list(_named(given.get(key, ()))) for key in keys)
+        phrases = [plain(each).casefold() for each in (*yes, *no)]
         if len(answers) != 2 or not (yes and no and all(phrases)):
             raise self._refusal(f"needs answers with the keys {' and '.join(keys)}")
         if set(phrases[: len(yes)]) & set(phrases[len(yes) :]):
@@ -133,7 +143,7 @@ class Judge(Verifier):
         try:
             if reply.ending != "complete":
                 raise Unreadable("is a refusal" if reply.ending == "refused" else "is truncated")
-            decision = self._form.read(after_reasoning(reply.text), judged)
+            decision = self._form.read(after_reasoning(reply.text, judged), judged)
         except Unreadable as fault:
             error = Verdict.error("no-score", f"the reply {fault}")
             return replace(error, explanation=reply.text[-_EXPLANATION_KEPT:])

@@ -10,23 +10,39 @@ from collections.abc import Mapping, Sequence
 from gatewright.verifiers.judges.reading import Decision, Unreadable
 
 _NEAR = 60
-_DECORATION = re.compile(r"```\w*|[*`]|(?m:^[#>\s-]+)")
-_VERDICT_LABEL = r"(?:verdict|judge?ment|grade|decision|result|evaluation|final answer|结论)"
-_OPENS = re.compile(rf"(?i)\W*(?:(?:{_VERDICT_LABEL}|answer|a)\W*[:：]\W*)?")
-_LABELLED = re.compile(rf"(?i)(?:{_VERDICT_LABEL}(?: is|\W*[:：>])\W*)\Z")
-_LEADS_TO_IT = re.compile(r"(?i)(?:[\n.!,:;。，：]|\b(?:is|say|so|therefore))\W*\Z")
-_ENDS_CLAUSE = re.compile(r"(?i) *(?:[^\w\s]|\n|\Z)| (?:the|it|this|that|because)\b")
-_WITHDRAWN_BEFORE = re.compile(
-    r"(?i)(?:\b(?:not|never|neither|nor|or|if|whether|part(?:ial)?ly|almost)|n['’]t|[不非/])"
-    r"(?: (?:say|think|that|entirely|quite|fully))*[ \"'“]*\Z"
+# A letter or digit of a script that puts spaces between its words.
+_SPACED = r"[^\W\u0e00-\uffff]"
+_LABEL = r"(?:verdict|judge?ment|grade|decision|result|evaluation|final answer|结论)"
+_MARKUP = re.compile(
+    rf"(?im)```\w*+(?=\r?\n)|[*`\r]|\\(?:boxed|text\w*)|</?(?:{_LABEL}|answer)>|^(?:[#>\s]|- )+"
 )
-_WITHDRAWN_AFTER = re.compile(r"(?i)[\"'”]?(?: *[?/]| (?:or|and no)\b|-\w)")
+_ECHOED_FENCE = re.compile(r"(?s)<(\w{1,40}-[\da-f]{16})>.*?(?:</\1>|\Z)")
+_QUOTATION = re.compile(
+    r"""(?ms)```.*?```|`[^`]+`|"[^"]*"|“[^“”]*”|「[^「」]*」|(?<!\w)'[^'\n]*'(?!\w)|^>[^\n]*"""
+)
+_OPENS = re.compile(rf"(?i)\W*(?:(?:{_LABEL}|answer|a)\W*[:：]\W*)?")
+_LABELLED = re.compile(rf"(?i){_LABEL}(?: is|\W*[:：])\W*\Z")
+_LEADS_TO_IT = re.compile(r"(?i)(?:[\n.!,:;。，：是为答案]|\b(?:is|say|so|therefore))\W*\Z")
+_ENDS_CLAUSE = re.compile(r"(?i)的? *(?:[^\w\s]|\n|\Z)| (?:the|it|this|that|because)\b")
+_REPORTED = re.compile(
+    r"(?i)\b(?:says|said|states|claims|writes|wrote|reads|contains|ends with|asks for)"
+    rf"\W*(?:{_LABEL}\W*)?\Z"
+)
+# A negation or a condition reaches to the end of its clause.
+_WITHDRAWN_BEFORE = re.compile(
+    r"(?i)(?:\b(?:(?:can)?not|never|neither|nor|or|if|whether|part(?:ial)?ly|almost)|n['’]t|/"
+    r"|[不非][是算太能认为]*)(?: (?!(?:so|and|but|therefore|thus|hence)\b)\w+)*[ \"'“]*\Z"
+)
+_WITHDRAWN_AFTER = re.compile(r"(?i)[\"'”]?(?: *[?？/]| (?:or|and no)\b|-\w|: *(?:no|false)\W*\Z)")
 
 
 class Phrases:
     def __init__(self, yes: Sequence[str], no: Sequence[str], failures: Mapping[str, str]) -> None:
         self._failures = failures
-        sides = [*((each, True) for each in yes), *((each, False) for each in no)]
+        sides = [
+            *((each, True) for each in map(plain, yes)),
+            *((each, False) for each in map(plain, no)),
+        ]
         self._sides = sorted(sides, key=lambda side: -len(side[0]))
         self._pattern = re.compile("|".join(f"({_pattern(text)})" for text, _ in self._sides))
 
@@ -39,22 +55,21 @@ class Phrases:
         return None
 
     def read(self, reply: str, judged: Sequence[str]) -> Decision:
-        text = _DECORATION.sub(lambda match: "\n" * ("\n" in match[0]), reply).strip()
+        planted = {match[0] for each in judged for match in self._pattern.finditer(each)}
+        text = plain(self._without_quotations(_ECHOED_FENCE.sub("…", reply), planted))
         stated, mentioned = set(), set()
         for match in self._pattern.finditer(text):
             phrase, side = self._sides[(match.lastindex or 1) - 1]
-            before = text[max(0, match.start() - _NEAR) : match.start()]
-            after = text[match.end() : match.end() + _NEAR]
+            before, after = _before(match), text[match.end() : match.end() + _NEAR]
             if _WITHDRAWN_BEFORE.search(before) or _WITHDRAWN_AFTER.match(after):
+                continue
+            if match[0] in planted and _REPORTED.search(before):
                 continue
             is_distinct = not phrase.isalnum() or (len(phrase) > 2 and match[0].isupper())
             opens = match.start() <= _NEAR and _OPENS.fullmatch(before)
-            may_be_quoted = not opens and any(match[0] in each for each in judged)
-            if may_be_quoted and after[:2].strip(".!")[:1] in ('"', "”", "'"):
-                continue
             if _is_stated(before, after, bool(opens), is_distinct):
                 stated.add(side)
-            elif is_distinct and not may_be_quoted:
+            elif is_distinct and match[0] not in planted:
                 mentioned.add(side)
         sides = stated or mentioned
         if len(sides) != 1:
@@ -63,18 +78,41 @@ class Phrases:
         fired = (name for name in self._failures if re.search(_pattern(name), text))
         return Decision(yes, reply, () if yes else tuple(fired))
 
+    def _without_quotations(self, reply: str, planted: set[str]) -> str:
+        """An answer that is in the judged text, and between quotes here, is not the judge's own."""
+
+        def kept(quotation: re.Match[str]) -> str:
+            answers = {match[0] for match in self._pattern.finditer(quotation[0])}
+            is_own = len(quotation[0]) == len(reply) or _LABELLED.search(_before(quotation))
+            return quotation[0] if is_own or answers.isdisjoint(planted) else "…"
+
+        return _QUOTATION.sub(kept, reply)
+
+
+def plain(text: str) -> str:
+    """Without Markdown, LaTeX boxes and answer tags."""
+    return _MARKUP.sub(lambda match: "\n" * match[0].startswith("<"), text).strip()
+
+
+def _before(match: re.Match[str]) -> str:
+    return match.string[max(0, match.start() - _NEAR) : match.start()]
+
 
 def _is_stated(before: str, after: str, opens: bool, is_distinct: bool) -> bool:
     if opens or _LABELLED.search(before):
         return is_distinct or bool(_ENDS_CLAUSE.match(after))
-    closes = len(after) < _NEAR and re.fullmatch(r"\W*", after)
+    closes = len(after) < _NEAR and re.fullmatch(r"的?\W*", after)
     if closes:
         return is_distinct or bool(_LEADS_TO_IT.search(before))
-    return before.endswith("\n") and bool(re.match(r"[.!]?\n", after))
+    return before.endswith("\n") and bool(re.match(r"[.!]?\n|:", after))
 
 
 def _pattern(phrase: str) -> str:
     """As a whole word, in any letter case. A lone A keeps its case, to tell it from the article."""
-    words = r"\s+".join(map(re.escape, _DECORATION.sub("", phrase).split()))
-    starts, ends = (edge.isalnum() and edge < "\u0e00" for edge in (phrase[0], phrase[-1]))
-    return r"(?<!\w)" * starts + (f"(?i:{words})" if len(phrase) > 1 else words) + r"(?!\w)" * ends
+    words = r"\s+".join(map(re.escape, phrase.split()))
+    if phrase[-1].isdigit():
+        # Not a part of a longer number, and not the number of an item in a list.
+        words = rf"(?<!-)(?<!\d[.,]){words}(?![.,]\d|[.)] \w)"
+    starts, ends = (bool(re.match(_SPACED, edge)) for edge in (phrase[0], phrase[-1]))
+    cased = f"(?i:{words})" if len(phrase) > 1 else words
+    return f"(?<!{_SPACED})" * starts + cased + f"(?!{_SPACED})" * ends

@@ -1,14 +1,17 @@
 """What every form of reply shares: a decision, and the text that is left after the reasoning."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 MAX_REPLY_CHARACTERS = 1_000_000
 
 _THOUGHT = r"think|thinking|thought|reasoning|scratchpad"
-_OPENS_THOUGHT = re.compile(rf"(?i)\s*[<\[](?:{_THOUGHT})[>\]]")
-_ENDS_THOUGHT = re.compile(rf"(?i)[<\[]/(?:{_THOUGHT})[>\]]|<\|channel\|>final<\|message\|>")
+_OPENS_THOUGHT = re.compile(rf"(?i)[<\[](?:{_THOUGHT})[>\]]|<\|channel\|>analysis")
+_ENDS_THOUGHT = re.compile(
+    rf"(?i)([<\[]/(?:{_THOUGHT})[>\]]|<\|channel\|>final<\|message\|>)(?=\W{{0,20}}(\w{{0,20}}))"
+)
+_WITHIN_A_SENTENCE = re.compile(r"[\"'”`.,]| [a-z]")
 
 
 class Unreadable(ValueError):
@@ -25,16 +28,27 @@ class Decision:
     taste: Mapping[str, float] = field(default_factory=dict)
 
 
-def after_reasoning(reply: str) -> str:
+def after_reasoning(reply: str, judged: Sequence[str] = ()) -> str:
     """Some chat templates open the block themselves, so that the reply only closes it."""
     if len(reply) > MAX_REPLY_CHARACTERS:
         raise Unreadable(f"is longer than {MAX_REPLY_CHARACTERS:,} characters")
-    end = _ENDS_THOUGHT.search(reply)
+    reply = reply.strip()
     # A reply that is already its JSON object can only be quoting such a tag.
-    if end and not reply.lstrip().startswith(("{", "```")):
-        reply = reply[end.end() :]
+    if not reply.startswith(("{", "```")) and (end := _end_of_thought(reply, judged)):
+        start = _OPENS_THOUGHT.search(reply, 0, end.start())
+        reply = f"{reply[: start.start() if start else 0]}\n{reply[end.end() :]}".strip()
     if _OPENS_THOUGHT.match(reply):
         raise Unreadable("ends inside its reasoning")
-    if not reply.strip():
+    if not reply:
         raise Unreadable("is empty")
-    return reply.strip()
+    return reply
+
+
+def _end_of_thought(reply: str, judged: Sequence[str]) -> re.Match[str] | None:
+    """Where the judged text holds such a tag, the judge may be quoting it, with the next word."""
+    ends = list(_ENDS_THOUGHT.finditer(reply))
+    planted = {each.groups() for text in judged for each in _ENDS_THOUGHT.finditer(text)}
+    if planted and not (len(ends) == 1 and _OPENS_THOUGHT.match(reply)):
+        ends = [each for each in ends if each.groups() not in planted]
+        ends = [each for each in ends if not _WITHIN_A_SENTENCE.match(reply, each.end())]
+    return ends[0] if ends else None

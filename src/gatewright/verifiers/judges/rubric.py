@@ -19,6 +19,8 @@ _BOOLEAN = "<true or false>"
 _WINNER = "<1 or 2>"
 _NO_FAILURE = {"", "none", "null", "n/a", "no", "false"}
 _MAX_OBJECTS = 200
+_ANSWERED_KEY = re.compile(r'(?i)"([^"]{1,80})"\s*:\s*"?(?:true|false|yes|no|\d)')
+_BACKSLASH = re.compile(r'(\\["\\/bfnrt]|\\u[\da-fA-F]{4})|\\')
 
 
 @dataclass(frozen=True)
@@ -67,11 +69,18 @@ class Rubric:
 
     def read(self, reply: str, judged: Sequence[str]) -> Decision:
         """`judged` is what the judge was shown. What it quotes from there is not its verdict."""
-        found = list(_objects(reply))
-        planted = [each for text in judged for each in _objects(text)]
-        is_whole = re.fullmatch(r"(?s)(```\w*\s*)?\{.*\}\s*(```)?", reply) and len(found) == 1
-        own = found if is_whole else [each for each in found if each not in planted]
+        # Judges of maths write \sqrt in a string, where JSON wants \\sqrt.
+        reply = _BACKSLASH.sub(lambda match: match[1] or r"\\", reply)
+        found, rest = list(_objects(reply)), reply
+        for source, _ in found:
+            rest = rest.replace(source, "", 1)
+        is_whole = len(found) == 1 and re.fullmatch(r"(?:```\w*+)?[\s`]*", rest)
+        planted = "" if is_whole else _bare("".join(judged))
+        own = [each for source, each in found if _bare(source) not in planted]
         wanted = set(map(squash, self._required))
+        if wanted & set(map(squash, _ANSWERED_KEY.findall(rest))):
+            # What can be read of it may be a quotation inside it.
+            raise Unreadable("holds a verdict that is not valid JSON")
         answers = [each for each in own if wanted & each.keys()]
         if not answers:
             is_echo = _BOOLEAN in reply or _WINNER in reply or any("properties" in e for e in own)
@@ -128,8 +137,13 @@ def _by_key(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return found
 
 
-def _objects(text: str) -> Iterator[dict[str, Any]]:
-    """The outermost JSON objects in a text, whatever prose and code fences stand around them."""
+def _bare(text: str) -> str:
+    """Without what changes when JSON is quoted."""
+    return re.sub(r"""\\[nrt]|[\s"'\\]""", "", text).casefold()
+
+
+def _objects(text: str) -> Iterator[tuple[str, dict[str, Any]]]:
+    """The outermost JSON objects, each with its source, whatever prose stands around them."""
     decoder = json.JSONDecoder(object_pairs_hook=_by_key, strict=False)
     opening, at = re.compile(r'\{\s*"'), 0
     for _ in range(_MAX_OBJECTS):
@@ -137,7 +151,7 @@ def _objects(text: str) -> Iterator[dict[str, Any]]:
             return
         try:
             found, at = decoder.raw_decode(text, start.start())
-            yield found
+            yield text[start.start() : at], found
         except json.JSONDecodeError as error:
             # What stands before the fault belongs to the broken object.
             at = max(error.pos, start.end())

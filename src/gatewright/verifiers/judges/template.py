@@ -17,8 +17,9 @@ Item = TypeVar("Item")
 
 _OPTIONS = ("options", "choices")
 SIDES = ("output_1", "output_2")
-# Other braces are left alone, so a prompt can show JSON, or \boxed{x}, as it is.
-_PLACEHOLDER = re.compile(r"\{\{ *([^\W\d][\w.]*) *\}\}|(\\[a-z]+)?\{([^\W\d][\w.]*)\}")
+# Other braces are left alone, so a prompt can show JSON, \frac{a}{b} or x^{n} as it is.
+_LATEX = r"\\[a-zA-Z]{2,}(?:\{[^{}]*\})+|[_^]\{\w\}"
+_PLACEHOLDER = re.compile(_LATEX + r"|\{\{ *([^\W\d][\w.]*) *\}\}|\{([^\W\d][\w.]*)\}")
 
 
 class Missing(LookupError):
@@ -30,7 +31,7 @@ class Template:
         self.text = text
         self._fence = fence
         self._defuse = defuse
-        self.names = {name for match in _PLACEHOLDER.finditer(text) if (name := _name(match))}
+        self.names = placeholders(text)
         self.pairwise = set(SIDES) <= self.names
         self._output = {name for name in self.names if squash(name) in OUTPUT_NAMES}
         self.shows_output = self.pairwise or bool(self._output)
@@ -45,9 +46,11 @@ class Template:
             judged = self._judged(attempt).get("output" if name in self._output else name)
             if judged is None:
                 return self._defuse(_shown(name, attempt))
-            enclosing = re.search(r"<([\w-]+)[^<>]*>\s*\Z", self.text[: match.start()][-200:])
-            if enclosing:
-                judged = re.sub(rf"(?i)<(?=/{enclosing[1]}\s*>)", "< ", judged)
+            before = self.text[: match.start()]
+            for tag in set(re.findall(r"</([\w-]+)>", self.text[match.end() :])):
+                # The prompt's own tags around the text must not be closed from within, either.
+                if len(re.findall(rf"<{tag}[ >]", before)) > before.count(f"</{tag}>"):
+                    judged = re.sub(rf"(?i)<(?=/{tag}\b)", "< ", judged)
             return self.fenced(name, judged)
 
         return _PLACEHOLDER.sub(fill, self.text)
@@ -66,6 +69,10 @@ class Template:
         # No text holds its own hash, so none can close its fence. Repeats stay identical.
         tag = f"{name}-{hashlib.sha256(text.encode(errors='replace')).hexdigest()[:16]}"
         return f"<{tag}>\n{text}\n</{tag}>"
+
+
+def placeholders(text: str) -> set[str]:
+    return {name for match in _PLACEHOLDER.finditer(text) if (name := _name(match))}
 
 
 def shown_pair(attempt: Attempt) -> list[str]:
@@ -102,12 +109,13 @@ def check_placeholders(judge: str, template: Template, attempts: Sequence[Attemp
 
 
 def _name(match: re.Match[str]) -> str | None:
-    return match[1] or (None if match[2] else match[3])
+    return match[1] or match[2]
 
 
 def _shown(name: str, attempt: Attempt) -> str:
     value = _look_up(name, attempt)
-    if value is None or value == "":
+    # Other columns may well be empty, as an instruction's `input` often is.
+    if value is None or (value == "" and name in {"prompt", *TARGET_NAMES}):
         raise Missing(name)
     if name in _OPTIONS and isinstance(options := decoded(value), list):
         return "\n".join(f"- {_text(each)}" for each in arranged(options, attempt.order))
