@@ -1,6 +1,8 @@
 """gatewright.toml: named models, verifiers and case sets. Paths start at the working folder."""
 
 import tomllib
+from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -26,7 +28,7 @@ _Parts = Annotated[list[str], Field(min_length=1)]
 
 
 class _Strict(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True)
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
 
 class NamedModel(_Strict):
@@ -124,23 +126,45 @@ def read_settings(path: Path = SETTINGS_FILE) -> Settings:
         hint = " Write a text with backslashes between '''." if "'\\'" in str(error) else ""
         raise InputError(f"Cannot read {path}: {error}.{hint}") from None
     except ValidationError as error:
-        raise InputError(_explain(path, text, error)) from None
+        raise InputError(_explain(path, error)) from None
 
 
-def _explain(path: Path, text: str, error: ValidationError) -> str:
+def locate(place: Sequence[str], path: Path = SETTINGS_FILE) -> str:
+    """The file and line of a key, or of its table where the key is missing."""
+    lines = path.read_text(encoding="utf-8-sig").split("\n")
+
+    def lacks(text: str, keys: Sequence[str]) -> bool:
+        with suppress(tomllib.TOMLDecodeError):
+            table: Any = tomllib.loads(text)
+            for key in keys:
+                table = table.get(key) if isinstance(table, dict) else None
+            return table is None
+        return False
+
+    if place and lacks("\n".join(lines), place):
+        return locate(place[:-1], path)
+    # It is set on the last line that names it, and that the text above does without.
+    for at in reversed(range(len(lines))):
+        if any(key in lines[at] for key in place) and lacks("\n".join(lines[:at]), place):
+            return f"{path}, line {at + 1}"
+    return str(path)
+
+
+def _explain(path: Path, error: ValidationError) -> str:
     # A misspelt key is also a missing one, and the misspelling is the cause.
     problem = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
     place = [str(step) for step in problem["loc"]]
     kind = place.pop(2) if place[0] == "verifiers" and len(place) > 2 else place[0]
     place = place[:3]
-    lines, at = text.splitlines(), 0
-    for step in place:
-        at = next((index for index in range(at, len(lines)) if step in lines[index]), at)
-    where = f"{path}, line {at + 1}: {'.'.join(place)}"
+    where = f"{locate(place, path)}: {'.'.join(place)}"
+    if problem["type"] == "missing":
+        return f'{where} is missing. Add {place[-1]} = "..." to that table.'
     if problem["type"] == "extra_forbidden":
         known = (_TABLES[kind] if len(place) > 1 else Settings).model_fields
         return f"{where} is not a setting. The keys here are {', '.join(known)}."
     if problem["type"] == "model_type":
         key = next(iter(_TABLES[kind].model_fields))
         return f'{where} must be a table. Write [{".".join(place)}], and {key} = "..." below it.'
+    if place[-1] in ("criteria", "taste", "failures") and len(place) > 2:
+        return f'{where} must be a list of names, or a table such as {{ name = "what it means" }}.'
     return f"{where}: {problem['msg'].lower()}."

@@ -1,12 +1,20 @@
 """Models and verifiers by their names in gatewright.toml."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from gatewright.core import InputError, Verifier, VerifierError
-from gatewright.files.settings import NamedJudge, NamedVerifier, Settings, read_settings
+from gatewright.files.settings import (
+    SETTINGS_FILE,
+    NamedJudge,
+    NamedVerifier,
+    Settings,
+    locate,
+    read_settings,
+)
 from gatewright.files.text import read_lines
 from gatewright.models import Model
 from gatewright.verifiers.combination import combination
@@ -45,13 +53,14 @@ class Names:
                 "timeout": self._flags.get("timeout"),
             }
             options |= {key: value for key, value in flags.items() if value is not None}
-            self._models[name] = Model(options.pop("model"), **options)
+            with _declared_at("models", name):
+                self._models[name] = Model(options.pop("model"), **options)
         return self._models[name]
 
     def verifier(self, name: str, pass_at: float | None = None) -> Verifier:
         if name in self._building:
             circle = " > ".join([*self._building, name])
-            raise VerifierError(f"In gatewright.toml, {name} is a part of itself: {circle}.")
+            raise VerifierError(f"{name} is a part of itself: {circle}.")
         if name not in self._built:
             self._building.append(name)
             self._built[name] = self._build(name, pass_at)
@@ -64,12 +73,13 @@ class Names:
             return self._load(name, pass_at=pass_at, **self._flags)
         options = entry.model_dump(exclude_none=True)
         options |= {} if pass_at is None else {"pass_at": pass_at}
-        if isinstance(entry, NamedJudge):
-            return self._judge(name, options)
-        if not isinstance(entry, NamedVerifier):
-            return combination(self.verifier, name=name, **options)
-        use, price = options.pop("use"), options.pop("price", None)
-        verifier = self._load(use, **{**options, **self._flags})
+        with _declared_at("verifiers", name):
+            if isinstance(entry, NamedJudge):
+                return self._judge(name, options)
+            if not isinstance(entry, NamedVerifier):
+                return combination(self.verifier, name=name, **options)
+            use, price = options.pop("use"), options.pop("price", None)
+            verifier = self._load(use, **{**options, **self._flags})
         return verifier if price is None else Priced(verifier, price)
 
     def _judge(self, name: str, options: dict[str, Any]) -> Judge:
@@ -78,9 +88,20 @@ class Names:
         if ("prompt" in options) == ("prompt_file" in options):
             raise VerifierError(f"The judge {name} needs either a prompt or a prompt_file.")
         if "prompt_file" in options:
-            path = Path(options.pop("prompt_file"))
+            path = Path(options.pop("prompt_file")).expanduser()
             try:
                 options["prompt"] = "".join(read_lines(path, [])).replace("\r\n", "\n")
             except OSError as error:
                 raise InputError(f"{path}, the prompt of {name}: {error.strerror}.") from None
         return Judge(self.model(options.pop("model")), name=name, **options)
+
+
+@contextmanager
+def _declared_at(table: str, name: str) -> Iterator[None]:
+    """Give a mistake the line of the innermost entry that it is in."""
+    try:
+        yield
+    except InputError as error:
+        if str(error).startswith(f"{SETTINGS_FILE}, line"):
+            raise
+        raise type(error)(f"{locate([table, name])}: {error}") from None
