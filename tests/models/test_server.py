@@ -83,7 +83,7 @@ def test_no_verdict_is_lost_or_invented_among_mixed_faults():
     [
         (Scripted("Slow\n down.", status=429), "server", "the server answered 429: Slow down", 2),
         (Scripted(status=502, body=b""), "server", "the server answered 502", 2),
-        (Scripted("Too long", status=400), "server", "the server answered 400: Too long", 1),
+        (Scripted("Too long", status=400), "no-score", "the server answered 400: Too long", 1),
         (Scripted(drop=True), "server", "the server closed the connection", 2),
         (Scripted(PASS, stall=60), "timeout", "no reply in 0.6 seconds", 2),
         (Scripted(PASS, drip=0.05), "timeout", "no reply in 0.6 seconds", 2),

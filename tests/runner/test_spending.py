@@ -157,3 +157,16 @@ def test_identical_calls_are_each_asked():
         gatewright.calibrate(judge, [{"output": "43", "label": True}], repeats=5)
     assert sum("\n43\n<" in prompt for prompt in server.prompts) >= 5
     assert server.headers[0]["cache-control"] == "no-cache"
+
+
+def test_what_an_outage_left_unanswered_is_asked_again_on_resuming():
+    rows = [{"output": str(at)} for at in range(150)]
+    with scripted_server(lambda prompt: Scripted("down", status=503)) as server:
+        model = gatewright.Model("scripted", url=server.url, retries=0)
+        judge = gatewright.Judge(model, "{output}", answers={"pass": "Yes", "fail": "No"})
+        with pytest.raises(gatewright.ModelError, match="in a row"), judge:
+            gatewright.score(judge, rows)
+        server.reply = lambda prompt: "Yes"
+        with judge:
+            run = gatewright.score(judge, rows)
+    assert (run.id, run.pass_rate.count, run.pass_rate.errors) == (1, 150, 0)

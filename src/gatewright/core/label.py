@@ -28,7 +28,9 @@ _GOOD = """good true yes y t 1 1.0 1,0 pass passed correct right accept accepted
 _BAD = """bad false no n f 0 0.0 0,0 fail failed incorrect wrong reject rejected invalid ✗ ✘ ❌
     falsch faux falso onwaar ложь nein non нет 否 错 错误"""
 _GOOD_OR_BAD = {**dict.fromkeys(_GOOD.split(), True), **dict.fromkeys(_BAD.split(), False)}
-_SIDE = re.compile(r"(?:output|response|answer|completion|model|assistant)?\W*_?(\w+?)([.,]0)?\W*")
+_SIDE = re.compile(
+    r"(?:(?:output|response|answer|completion|model|assistant)[\W_]*|[^\w.−-]*)(\w+?)([.,]0)?\W*"
+)
 _FIRST_OR_SECOND = {
     **dict.fromkeys(("1", "a", "first", "left", "chosen"), True),
     **dict.fromkeys(("2", "b", "second", "right", "rejected"), False),

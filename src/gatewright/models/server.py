@@ -32,6 +32,8 @@ _REMEDIES = {
     404: "Check the model's name, and that the url ends in /v1",
     405: "Check that the url ends in /v1",
 }
+# The server is well, and refuses this one request: as too long, say.
+_OF_THIS_REQUEST = (400, 413, 422)
 _CUT_SHORT = "length max_tokens model_length abort error insufficient_system_resource"
 _ENDINGS = {**dict.fromkeys(_CUT_SHORT.split(), "truncated"), "content_filter": "refused"}
 
@@ -111,9 +113,11 @@ class Server:
         status = 402 if error.code == "insufficient_quota" else error.status_code
         if status in _REMEDIES:
             raise ModelError(f"At {url}, {reason}. {_REMEDIES[status]}. {_RESUMES}") from None
-        return NoReply("server", reason)
+        return NoReply("no-score" if status in _OF_THIS_REQUEST else "server", reason)
 
     def _counted(self, failure: NoReply) -> Exception:
+        if failure.fault == "no-score":
+            return failure
         with self._lock:
             self._failures = (self._failures + 1) % FAILURES_IN_A_ROW
             if self._failures:

@@ -33,14 +33,14 @@ _KINDS_NAMED = 4
 _SHOWN_FIRST = ("false_alarms", "misses", "controls", "planted", "fooled")
 
 
-def sheet(run: Run, with_chart: bool = False) -> Sheet:
+def sheet(run: Run) -> Sheet:
     calibration, result = Calibration(run), run.result
     return Sheet(
         list(_facts(run)),
         conclusion(run),
         _TONES.get(result["status"], "neutral"),
         list(_alerts(run)),
-        list(tables(calibration, with_chart)),
+        list(tables(calibration)),
         [example(each, run) for each in _worst(calibration)],
         list(_notes(run)),
     )

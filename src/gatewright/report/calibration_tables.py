@@ -62,7 +62,7 @@ def example(listed: Mapping[str, Any], run: Run) -> Example:
 _BARE = {"reward": None, "reasons": (), "explanation": ""}
 
 
-def tables(calibration: Calibration, with_chart: bool) -> Iterator[Table]:
+def tables(calibration: Calibration) -> Iterator[Table]:
     builder, result = _Builder(calibration), calibration.run.result
     found = [
         builder.overview(),
@@ -80,7 +80,7 @@ def tables(calibration: Calibration, with_chart: bool) -> Iterator[Table]:
     ]
     yield from (table for table in found if table.rows)
     if result["choice"]:
-        yield designs_table(result["choice"], calibration.run.settings["pairwise"], with_chart)
+        yield designs_table(result["choice"], calibration.run.settings["pairwise"])
 
 
 class _Builder:

@@ -1,6 +1,7 @@
 """The choice among designs and thresholds, as a table and as a chart of accuracy against price."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from gatewright.report import chart
@@ -8,7 +9,7 @@ from gatewright.report.sheet import Row, Table, brief
 from gatewright.report.wording import visible
 
 
-def designs_table(choice: Mapping[str, Any], pairwise: bool, with_chart: bool) -> Table:
+def designs_table(choice: Mapping[str, Any], pairwise: bool) -> Table:
     designs, best = choice["designs"], _name(choice["recommended"])
     priced = any(each["price"] for each in designs)
     columns = {"accuracy": "right"}
@@ -29,9 +30,9 @@ def designs_table(choice: Mapping[str, Any], pairwise: bool, with_chart: bool) -
         for each in designs
     ]
     header = ("", *columns.values(), *["price"] * priced, "expected cost")
-    svg = _chart(designs, best) if with_chart and priced and len(designs) > 1 else ""
+    drawing = partial(_chart, designs, best) if priced and len(designs) > 1 else None
     remark = " ".join(_remarks(choice, best, pairwise))
-    return Table(f"Least expected cost: {best}", rows, header, remark, chart=svg)
+    return Table(f"Least expected cost: {best}", rows, header, remark, chart=drawing)
 
 
 def _name(design: Mapping[str, Any]) -> str:

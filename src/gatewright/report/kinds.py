@@ -1,18 +1,23 @@
 """Which report belongs to which kind of run."""
 
+from types import ModuleType
+
 from gatewright.attack import AttackResult
 from gatewright.core import InputError, Run
 from gatewright.report import wording
 from gatewright.report.sheet import Example, Sheet
 
 
-def sheet_of(run: Run, with_chart: bool = False) -> Sheet:
+def _view(run: Run) -> ModuleType:
     """For every kind but attack and score, which have layouts of their own."""
     from gatewright.report import calibration, comparison, filtering
 
-    if run.kind == "calibrate":
-        return calibration.sheet(run, with_chart)
-    return comparison.sheet(run) if run.kind == "compare" else filtering.sheet(run)
+    return {"calibrate": calibration, "compare": comparison, "filter": filtering}[run.kind]
+
+
+def sheet_of(run: Run) -> Sheet:
+    sheet: Sheet = _view(run).sheet(run)
+    return sheet
 
 
 def summary(run: Run) -> str:
@@ -21,7 +26,7 @@ def summary(run: Run) -> str:
         return "unfinished: the same command resumes it"
     if run.kind == "attack":
         return wording.conclusion(AttackResult(run))
-    return f"pass rate {run.pass_rate}" if run.kind == "score" else sheet_of(run).conclusion
+    return f"pass rate {run.pass_rate}" if run.kind == "score" else _view(run).conclusion(run)
 
 
 def cases_behind(run: Run, figure: str) -> tuple[list[object], list[Example]]:

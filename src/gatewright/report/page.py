@@ -62,7 +62,7 @@ def _attack(run: Run) -> dict[str, Any]:
 
 
 def _sheet(run: Run) -> dict[str, Any]:
-    sheet = kinds.sheet_of(run, with_chart=True)
+    sheet = kinds.sheet_of(run)
     return {
         "sheet": sheet,
         "facts": sheet.facts,

@@ -1,7 +1,7 @@
 """A report as plain content, which the terminal and the page both lay out."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
 from gatewright.core import Rate
@@ -38,7 +38,8 @@ class Table:
     remark: str = ""
     in_brief: int = 20
     left_out: str = "more"
-    chart: str = ""
+    # Gives inline SVG. Only a page calls it, so a terminal never waits for matplotlib.
+    chart: Callable[[], str] | None = None
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,7 @@ class Sheet:
     alerts: Sequence[str] = ()
     tables: Sequence[Table] = ()
     examples: Sequence[Example] = ()
-    notes: Sequence[str] = field(default_factory=list)
+    notes: Sequence[str] = ()
 
 
 def percent(share: float) -> str:

@@ -61,8 +61,16 @@ def judge_all(
     running: dict[Future[list[Verdict]], _Batch[Tag]] = {}
     remaining = iter(work)
 
+    # Held until the server answers again, so that a run which an outage stops asks them anew.
+    unanswered: list[tuple[Tag, Verdict]] = []
+
     def deliver_ready() -> None:
-        if ready := [pair for batch in running.values() for pair in batch.take()]:
+        ready: list[tuple[Tag, Verdict]] = []
+        for pair in (pair for batch in running.values() for pair in batch.take()):
+            is_unanswered = verifier.metered and pair[1].fault in ("server", "timeout")
+            (unanswered if is_unanswered else ready).append(pair)
+        if ready:
+            ready, unanswered[:] = [*unanswered, *ready], []
             deliver(ready)
 
     try:
@@ -73,6 +81,8 @@ def judge_all(
                 job = pool.submit(_judge, verifier, attempts, batch.verdicts, batch.abandoned)
                 running[job] = batch
             if not running:
+                if unanswered:
+                    deliver(unanswered)
                 return
             done, _ = wait(running, _DELIVER_SECONDS, FIRST_COMPLETED)
             for job in done:
