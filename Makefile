@@ -1,13 +1,18 @@
 PYTHON ?= python3
 BIN := .venv/bin
+TORCH ?= torch
 
-.PHONY: demo test lint
+.PHONY: demo test test-live lint
 
 demo: .venv/installed
 	$(BIN)/gatewright demo
 
 test: .venv/installed-dev
 	$(BIN)/pytest
+
+# Every test, with those that download and run real models.
+test-live: .venv/installed-live
+	REQUIRE_LIVE=1 $(BIN)/pytest
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
@@ -22,4 +27,8 @@ lint: .venv/installed-dev
 
 .venv/installed-dev: .venv/installed
 	$(BIN)/pip install --quiet --editable ".[dev]"
+	touch $@
+
+.venv/installed-live: .venv/installed-dev
+	$(BIN)/pip install --quiet "$(TORCH)" --editable ".[local,live]"
 	touch $@
