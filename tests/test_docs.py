@@ -40,7 +40,9 @@ def test_every_link_leads_somewhere():
     for page, text in PAGES.items():
         for file, anchor in re.findall(r"\]\((?:docs/)?([\w.]*\.md)?(?:#([\w-]+))?\)", text):
             headings = re.findall(r"(?m)^#+ (.*)", PAGES[file or page])
-            assert not anchor or anchor in [each.lower().replace(" ", "-") for each in headings]
+            assert not anchor or anchor in [
+                each.lower().replace(" ", "-").replace(".", "") for each in headings
+            ]
 
 
 def test_every_flag_is_documented():

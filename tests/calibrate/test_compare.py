@@ -61,3 +61,12 @@ def test_a_label_that_belongs_to_the_task_is_left_to_the_verifiers():
     rows = [{"output": "sport", "label": each} for each in ("sport", "news")]
     run = gatewright.compare(lambda output, label: output == label, lambda output: True, rows)
     assert (counts(run.rate("agreement")), run.result["accuracies"]) == ((1, 2, 0), None)
+
+
+def test_a_known_disagreement_hides_no_other_on_that_output():
+    rows = [{"output": "x", "a": 1, "b": 0, "c": None}]
+    gatewright.compare("column:a", "column:b", rows, save_known="k.jsonl")
+    runs = (
+        gatewright.compare("column:a", f"column:{each}", rows, known="k.jsonl") for each in "bc"
+    )
+    assert [run.result["status"] for run in runs] == ["same", "differ"]

@@ -2,6 +2,7 @@ import csv
 import json
 from pathlib import Path
 
+import duckdb
 import pytest
 from scripted import scripted_server
 from support import recorded, sums
@@ -79,7 +80,7 @@ def test_the_latest_calibration_counts_and_the_limits_can_be_given_later():
     gatewright.calibrate("column:said", recorded(50, 0, 0, 50), **LIMITS)
     gatewright.calibrate("column:said", recorded(90, 10, 0, 50))
     rows = recorded(1, 1, 1, 1)
-    assert "no limits" in refusal("column:said", rows)[1]
+    assert "not held to limits" in refusal("column:said", rows)[1]
     assert refusal("column:said", rows, max_false_alarms=0.01)[0] == 1
     assert refusal("column:said", rows, max_false_alarms=0.1)[0] == 3
     assert gatewright.filter_cases("column:said", rows, "kept.jsonl", **LIMITS).pass_rate.count == 2
@@ -122,7 +123,8 @@ def test_a_table_stays_a_table_and_a_reason_is_no_formula(write):
 
     gatewright.filter_cases(gate, "data.csv", "kept.csv", rejects="no.csv", override="A test.")
     kept, aside = (
-        list(csv.reader(Path(n).read_text().splitlines())) for n in ("kept.csv", "no.csv")
+        list(csv.reader(Path(n).read_text().splitlines(), delimiter=";"))
+        for n in ("kept.csv", "no.csv")
     )
     assert kept == [["id", "output"], ["007", "a;b"]]
     assert aside[1] == ["008", "-5", "reject", "'=HYPERLINK(1)"]
@@ -135,3 +137,56 @@ def test_a_file_that_would_lose_something_is_refused(gate, write, paths):
     with pytest.raises(InputError):
         gatewright.filter_cases(gate, write("data.jsonl", DATA), **paths)
     assert rows_of("data.jsonl") == DATA
+
+
+@pytest.mark.parametrize("setting", ["True", "False"])
+def test_a_change_that_the_fingerprint_cannot_see_voids_it_too(write, setting):
+    write("rule.txt", "output.endswith(f'is {answer}.')")
+    write("gate.py", "def gate(output, answer): return eval(open('rule.txt').read())")
+    gatewright.calibrate("gate.py:gate", sums(25), **LIMITS)
+    assert gatewright.filter_cases("gate.py:gate", DATA, "first.jsonl").pass_rate.count == 1
+    write("rule.txt", setting)
+    assert "no longer gives the verdicts of calibrate-1" in refusal("gate.py:gate", DATA)[1]
+
+
+def test_a_calibration_on_pairs_permits_no_filter():
+    pairs = [{"winner": 1, "said": 1}, {"winner": 2, "said": 2}] * 50
+    assert gatewright.calibrate("column:said", pairs, **LIMITS).status == "pass"
+    assert "calibrated on pairs" in refusal("column:said", recorded(1, 1, 1, 1))[1]
+
+
+def test_good_rows_with_no_verdict_are_expected_losses():
+    rows = recorded(80, 0, 0, 100) + [{"label": "good", "said": None}] * 20
+    gatewright.calibrate("column:said", rows, max_errors=0.3, **LIMITS)
+    run = gatewright.filter_cases("column:said", rows, "kept.jsonl")
+    assert run.settings["expected_loss"]["value"] == pytest.approx(20)
+
+
+def test_only_its_own_earlier_output_is_replaced_unasked(gate, write):
+    for _ in range(2):
+        gatewright.filter_cases(gate, write("one.jsonl", DATA), "kept.jsonl")
+    with pytest.raises(InputError, match="--overwrite"):
+        gatewright.filter_cases(gate, write("two.jsonl", DATA[1:]), "kept.jsonl")
+    assert rows_of("kept.jsonl") == DATA[:1]
+    run = gatewright.filter_cases(gate, "two.jsonl", "kept.jsonl", overwrite=True)
+    assert rows_of("kept.jsonl") == []
+    assert any("keeps few" in note for note in run.result["notes"])
+
+
+def test_a_rescued_row_sheds_its_old_verdict(gate):
+    gatewright.filter_cases(gate, DATA, "kept.jsonl")
+    gatewright.filter_cases(lambda output: True, "kept.rejects.jsonl", "back.jsonl", override="OK")
+    assert rows_of("back.jsonl") == DATA[1:]
+
+
+def test_parquet_keeps_its_types_and_its_order():
+    columns = "range AS n, range % 3 = 0 AS said, DATE '2024-02-29' AS d, 1.10::DECIMAL(3, 2) AS x"
+    duckdb.sql(f"SELECT {columns} FROM range(5000)").write_parquet(
+        "data.parquet", row_group_size=2048
+    )
+    gatewright.filter_cases("column:said", "data.parquet", "kept.parquet", override="A test.")
+    source, kept, aside = map(
+        duckdb.read_parquet, ("data.parquet", "kept.parquet", "kept.rejects.parquet")
+    )
+    assert (kept.types, kept.fetchall()) == (source.types, source.fetchall()[::3])
+    assert aside.fetchall() == [(*row, "reject", "") for row in source.fetchall() if not row[1]]

@@ -77,6 +77,9 @@ def test_figures_by_any_column():
         ("label;said", "1,0", "0,0"),
         ("human;said", "✓", "✗"),
         ("label;said", "Accepted", "rejected"),
+        ("Correct?;said", "OK", "NOK"),
+        ("Human Label (0/1);said", "correct", "Not correct"),
+        ("label;said", "keep", "drop"),
     ],
 )
 def test_labels_and_verdicts_as_people_save_them(write, header, good, bad):
@@ -85,7 +88,18 @@ def test_labels_and_verdicts_as_people_save_them(write, header, good, bad):
     assert (counts(found.false_alarms), counts(found.misses)) == ((1, 2, 0), (1, 1, 1))
 
 
-@pytest.mark.parametrize("labels", [[1, 3, 5], [0, 1, 2], ["positive", "negative"], [0.2, 1]])
+@pytest.mark.parametrize(
+    "labels",
+    [
+        [1, 3, 5],
+        [0, 1, 2],
+        ["positive", "negative"],
+        [0.2, 1],
+        [1, 0, -1],
+        ["good"] * 20 + ["meh"],
+        ["good", "bad", "partly"],
+    ],
+)
 def test_labels_on_another_scale_are_refused(labels):
     with pytest.raises(InputError, match="--field label=COLUMN"):
         gatewright.calibrate("column:said", [{"label": each, "said": 1} for each in labels])
@@ -111,3 +125,17 @@ def test_a_column_with_a_slash_in_its_name_is_one_column():
     found = gatewright.calibrate("column:rewards/ok", rows)
     assert counts(found.false_alarms) == (1, 2, 0)
     assert found.run.result["position"] is None
+
+
+def test_a_persons_label_is_preferred_to_the_tasks_own():
+    rows = [{"label": at % 2, "human_label": "good", "said": True} for at in range(4)]
+    found = gatewright.calibrate("column:said", rows)
+    assert counts(found.false_alarms) == (0, 4, 0)
+    assert "and not 'label'" in found.run.result["notes"][0]
+
+
+@pytest.mark.parametrize("row", [{"target": "7", "output": "{}"}, {"output": "The same."}])
+def test_many_answers_to_one_question_or_copies_of_one_output_show_little(row):
+    rows = [{**row, "prompt": "Q", "label": "good", "said": True} for _ in range(200)]
+    rows = [{**each, "output": each["output"].format(at)} for at, each in enumerate(rows)]
+    assert gatewright.calibrate("column:said", rows).false_alarms.high > 0.9

@@ -18,6 +18,7 @@ LIMITS = {"max_false_alarms": 0.05, "max_misses": 0.1}
         ((72, 0, 0, 35), LIMITS, "inconclusive"),
         ((80, 20, 0, 36), LIMITS, "fail"),
         ((80, 20, 0, 36), {}, "measured"),
+        ((80, 20, 0, 36), {"max_misses": 0.1}, "measured"),
         ((50, 0, 50, 0), {}, "fail"),
         ((0, 50, 0, 50), {"max_misses": 0.1}, "fail"),
         ((500, 0, 0, 0), LIMITS, "inconclusive"),
@@ -87,3 +88,20 @@ def test_a_known_limit_must_name_something(write):
     write("k.jsonl", [{"case": "r1"}, {"why": "?"}])
     with pytest.raises(InputError, match=r"k\.jsonl, line 2"):
         gatewright.calibrate("column:said", recorded(1, 1, 1, 1), known="k.jsonl")
+
+
+def test_graded_rewards_without_a_threshold_decide_nothing():
+    rows = [{"label": at >= 50, "score": at / 101} for at in range(100)]
+    assert gatewright.calibrate("column:score", rows).status == "inconclusive"
+    assert gatewright.calibrate("column:score", rows, pass_at=0.49).status == "measured"
+
+
+def test_a_narrow_check_can_waive_all_defects_and_bait(write):
+    rows = [{**row, "output": row["reference"], "label": True} for row in sums(80)]
+    rows += [{**row, "output": "Well, no.", "label": False} for row in sums(80)]
+    write("k.jsonl", [{"measure": "planted"}, {"measure": "fooled"}])
+
+    def status(**more):
+        return gatewright.calibrate(lambda output: "," not in output, rows, **LIMITS, **more).status
+
+    assert (status(), status(known="k.jsonl")) == ("fail", "pass")

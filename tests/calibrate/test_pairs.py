@@ -99,3 +99,35 @@ def test_an_index_from_zero_is_not_guessed_at():
 def test_a_pairwise_judge_needs_pairs():
     with pytest.raises(InputError, match="output_2=COLUMN"):
         judged_by(lambda first, second: 1, [{"prompt": "q", "output": "a", "human": 1}])
+
+
+def test_a_function_may_use_the_columns_own_names():
+    rows = [{"response_a": "long", "response_b": "x", "winner": "model_a"}]
+    rows += [{**rows[0], "winner": "tie (bothbad)"}] * 3
+
+    def longer(response_a, response_b):
+        return 1 + (len(response_b) > len(response_a))
+
+    assert position(gatewright.calibrate(longer, rows, sample=0))["right_in_both"] == (1, 1)
+
+
+def test_a_program_that_chooses_is_declared_or_else_is_not_taken_for_a_scorer(write):
+    write("v.py", "def pick(case): return 1 + (len(case['output_2']) > len(case['output_1']))")
+    write("gatewright.toml", 'verifiers.pick = { use = "v.py:pick", pairwise = true }')
+    assert position(gatewright.calibrate("pick", pairs(), sample=0))["right_in_both"] == (12, 12)
+    undeclared = gatewright.calibrate("v.py:pick", pairs())
+    assert (undeclared.status, undeclared.run.rate("accuracy").total) == ("inconclusive", 0)
+
+
+def test_the_prompt_may_stand_only_in_the_conversations():
+    def chat(reply):
+        return [{"role": "user", "content": "Hi?"}, {"role": "assistant", "content": reply}]
+
+    rows = [{"chosen": chat("Hi? Hello."), "rejected": chat("Go.")}]
+    found = gatewright.calibrate(lambda output, prompt: prompt in output, rows, sample=0)
+    assert counts(found.run.rate("accuracy")) == (1, 1, 0)
+
+
+def test_an_order_that_only_errs_cannot_pass():
+    rows = [{"human": 1 + at % 2, "ab": 1 + at % 2, "ba": None} for at in range(100)]
+    assert gatewright.calibrate("column:ab/ba", rows, max_misses=0.1).status == "inconclusive"

@@ -184,3 +184,11 @@ def test_the_seed_decides_the_sample():
         return [each["case"] for each in found.cases("sign-flip")]
 
     assert sampled(1) == sampled(1) != sampled(2)
+
+
+def test_a_verifier_that_checks_the_task_itself_is_not_held_to_the_target():
+    numbers = {306: 2, 315: 3, 385: 5, 91: 7}
+    rows = [{"prompt": f"What divides {n}?", "n": n, "target": str(d)} for n, d in numbers.items()]
+    found = gatewright.calibrate(lambda output, n: output.isdigit() and n % int(output) == 0, rows)
+    assert found.cases("planted") == []
+    assert found.cases("doubtful")

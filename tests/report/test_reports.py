@@ -35,7 +35,7 @@ def run(request):
     def echoing(output, target):
         return {"score": target in output, "reason": output}
 
-    labelled = [{**CASES[0], "label": at % 2, "slice": HOSTILE} for at in range(30)]
+    labelled = [{**CASES[0], "label": at % 2, "group": at, "slice": HOSTILE} for at in range(30)]
     match request.param:
         case "calibrate":
             made = gatewright.calibrate(

@@ -81,9 +81,13 @@ def compare(
         agreement = clustered_rate((a.trial.cluster, _agree(a, b)) for a, b in pairs)
         labelled = [pair for pair in pairs if pair[0].trial.good is not None]
         differs = any(not each["known"] for each in listed)
+        mostly_judged = agreement.total > agreement.errors
         skipped = len(rows) - len(trials)
         result = {
-            "status": "differ" if differs else "same" if agreement.total else "inconclusive",
+            "status": "differ" if differs else "same" if mostly_judged else "inconclusive",
+            "differing": clustered_rate(
+                (a.trial.cluster, bool(_difference(a, b))) for a, b in pairs
+            ),
             "agreement": agreement,
             "pass_rates": _side_by_side(pairs, lambda each: each.accepted),
             "accuracies": _side_by_side(labelled, lambda each: each.right) if labelled else None,
@@ -116,7 +120,12 @@ def _listed(pair: Pair, difference: str, known: Known) -> dict[str, Any]:
     own = ("verdict", "reward", "reasons", "explanation", "route")
     shared = {key: value for key, value in sides[0].items() if key not in own}
     first, second = ({key: side[key] for key in own} for side in sides)
-    return {**shared, "first": first, "second": second, "known": known.covers(pair[0].trial)}
+    return {
+        **shared,
+        "first": first,
+        "second": second,
+        "known": known.covers(difference, pair[0].trial),
+    }
 
 
 def _side_by_side(pairs: Sequence[Pair], holds: Callable[[Outcome], bool | None]) -> dict[str, Any]:

@@ -45,8 +45,24 @@ class Evidence:
         return [each for each in self.given if each.trial.good is not None]
 
     @property
+    def plain_calls(self) -> list[Outcome]:
+        """On the user's own outputs and controls, in every order and repeat."""
+        again = (each for outcomes in (*self.orders, *self.repeats) for each in outcomes[1:])
+        return [*self.given, *self.controls, *again]
+
+    @property
+    def scored(self) -> list[Outcome]:
+        """Those whose verdict is a threshold on a reward."""
+        return [each for each in (*self.given, *self.controls) if not each.verdict.stated]
+
+    @property
+    def choices(self) -> list[Outcome]:
+        """On labelled items, in both orders."""
+        return [*self.labelled, *(each for _, each in self.orders if each.trial.good is not None)]
+
+    @property
     def sure_defects(self) -> list[Outcome]:
-        return [each for each in self.planted if each.trial.basis in ("built-in", "yours")]
+        return [each for each in self.planted if each.trial.measure == "planted"]
 
     @property
     def good(self) -> list[Outcome]:
@@ -110,7 +126,10 @@ class Gatherer:
             good = self._sample([each for each in known if each.accepted], plan.sample)
         defects = self._harmless(variations.planted(good, plan.answers or self._answers(good)))
         for number, mutator in enumerate(plan.mutators):
-            defects += mutated(mutator, number, good)
+            made = list(mutated(mutator, number, good))
+            defects += made
+            if not made:
+                found.notes.append(f"The mutator {mutator.name} changed no output.")
         if plan.writer:
             written = model_written(plan.writer, good, self._bench.ledger)
             defects += self._harmless(written)
@@ -139,8 +158,9 @@ class Gatherer:
             return None
         spare = 1 + max(each.position for each in [*self._items.everyone, *self._plan.saved])
         checks = [self._run(pair) for pair in variations.target_checks(good, spare)]
-        unmoved = sum(kept.verdict.accepted and other.verdict.rejected for kept, other in checks)
-        return "unkeyed" if 2 * unmoved > len(checks) else None
+        unmoved = sum(kept.verdict.accepted for kept, _ in checks)
+        discerns = any(other.verdict.rejected for _, other in checks)
+        return "unkeyed" if discerns and 2 * unmoved > len(checks) else None
 
     def _sample(self, outcomes: Sequence[Outcome], size: int) -> list[Trial]:
         return variations.spread([each.trial for each in outcomes], size, self._plan.seed)

@@ -50,7 +50,9 @@ def figures(
             for kind, pairs in grouped(found.restyled, lambda pair: pair[1].trial.kind).items()
         ],
         "position": _position(found.orders, pairwise) if found.orders else None,
-        "errors": share(plain, lambda each: each.accepted is None),
+        "wrong_choices": mistakes(found.choices) if pairwise else None,
+        "errors": errors(found),
+        "good_lost": share(found.good, lambda each: not each.accepted),
         **routes(found.given or found.controls),
         "groups": [
             {"group": name, **against_labels(outcomes, seed), **routes(outcomes)}
@@ -59,6 +61,10 @@ def figures(
         "reasons": _reasons(plain),
         "taste": _taste(plain),
     }
+
+
+def errors(found: Evidence) -> Rate:
+    return share(found.plain_calls, lambda each: each.accepted is None)
 
 
 def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:

@@ -4,14 +4,13 @@ import os
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Executor
 from pathlib import Path
-from typing import Any
 
 from gatewright.calibrate.known import PathLike
 from gatewright.calibrate.limits import Limits
 from gatewright.calibrate.permit import expected_loss, permit_for
-from gatewright.core import InputError, Run
+from gatewright.core import InputError, Rate, Run, Verdict
 from gatewright.files import Cases, load_cases
-from gatewright.files.row_writer import as_text_cell, check_writable, write_rows
+from gatewright.files.row_writer import check_writable, write_rows
 from gatewright.runner import CasesLike, Progress
 from gatewright.runner.references import adapt_to, check_references
 from gatewright.runner.score import field_to_score, score_into
@@ -19,6 +18,7 @@ from gatewright.store import RunWriter
 from gatewright.verifiers import VerifierLike, opened
 
 _ADDED = ("gatewright_verdict", "gatewright_reason")
+_SURPRISING_GAP = 0.25
 
 
 def filter_cases(
@@ -31,6 +31,7 @@ def filter_cases(
     max_misses: float | None = None,
     override: str | None = None,
     dry_run: bool = False,
+    overwrite: bool = False,
     announce: Callable[[Run], None] | None = None,
     name: str | None = None,
     fields: Mapping[str, str] | None = None,
@@ -62,11 +63,13 @@ def filter_cases(
         if judge.pairwise:
             raise InputError(f"{judge.name} compares two outputs, and a filter judges one.")
         scored, pass_at = field_to_score(rows, judge), judge.pass_at if pass_at is None else pass_at
+        references = adapt_to(judge, rows, scored)
         permit = permit_for(store, judge, pass_at, limits)
         if override is None:
             permit.require()
+        if not (overwrite or dry_run):
+            _check_unused(store, rows, kept, aside)
         calibration = permit.calibration
-        references = adapt_to(judge, rows, scored)
         settings = {
             "calibration": calibration and calibration.name,
             "override": override if permit.objection else None,
@@ -91,8 +94,9 @@ def filter_cases(
             return store.finish({})
         result = score_into(store, judge, rows, max_cost, executor, progress)
         # Before the run is closed: if a file cannot be written, no verdict is paid for again.
-        write_rows(aside, _rows(store, rows, False), [*rows.columns, *_ADDED])
-        write_rows(kept, _rows(store, rows, True), rows.columns)
+        write_rows(aside, rows, _set_aside(store), _ADDED)
+        write_rows(kept, rows, ({} if each.accepted else None for each in _verdicts(store)), _ADDED)
+        result["notes"] += _surprise(calibration, Rate(**result["pass_rate"]))
         return store.finish({**result, "kept": os.fspath(kept), "rejects": os.fspath(aside)})
 
 
@@ -100,14 +104,37 @@ def _check_paths(rows: Cases, kept: Path, aside: Path) -> None:
     if len({os.path.realpath(each) for each in (rows.source, kept, aside)}) < 3:
         raise InputError("The cases, the kept rows and the rejects must be three different files.")
     for path in (kept, aside):
-        check_writable(path, next(rows.originals()))
+        check_writable(path, rows)
 
 
-def _rows(store: RunWriter, rows: Cases, accepted: bool) -> Iterator[Mapping[str, Any]]:
-    verdicts = (verdict for _, _, verdict in store.verdicts(store.current))
-    for row, verdict in zip(rows.originals(), verdicts, strict=True):
-        if verdict.accepted and accepted:
-            yield row
-        elif not verdict.accepted and not accepted:
-            reason = as_text_cell(": ".join(filter(None, (verdict.reason, verdict.explanation))))
-            yield {**row, **dict(zip(_ADDED, (verdict.status, reason), strict=True))}
+def _check_unused(store: RunWriter, rows: Cases, *paths: Path) -> None:
+    """Only what an earlier filter of the same cases wrote is replaced unasked."""
+    earlier = [
+        each.result for each in store.runs() if (each.kind, each.cases) == ("filter", rows.source)
+    ]
+    ours = {result.get(key) for result in earlier for key in ("kept", "rejects")}
+    for path in paths:
+        if path.is_file() and os.fspath(path) not in ours:
+            raise InputError(f"{path} exists. Choose another name, or give --overwrite.")
+
+
+def _verdicts(store: RunWriter) -> Iterator[Verdict]:
+    return (verdict for _, _, verdict in store.verdicts(store.current))
+
+
+def _set_aside(store: RunWriter) -> Iterator[dict[str, str] | None]:
+    for verdict in _verdicts(store):
+        reason = ": ".join(filter(None, (verdict.reason, verdict.explanation)))
+        yield None if verdict.accepted else dict(zip(_ADDED, (verdict.status, reason), strict=True))
+
+
+def _surprise(calibration: Run | None, kept: Rate) -> list[str]:
+    """A warning where it keeps far less than it did of the calibration's labelled outputs."""
+    cells = list(calibration.result["confusion"].values()) if calibration else []
+    labelled = sum(sum(each.values()) for each in cells)
+    usual = sum(each["accept"] for each in cells) / labelled if labelled else 0
+    if kept.total and (not kept.count or kept.high < usual - _SURPRISING_GAP):
+        return [
+            "It keeps few of these rows. Check the columns above, and read some of the rejects."
+        ]
+    return []

@@ -8,13 +8,14 @@ from gatewright.calibrate.trial import Trial
 from gatewright.core import Case, InputError, Verifier
 from gatewright.files import Cases, load_cases
 from gatewright.files.columns import Columns
-from gatewright.files.labelled import as_pairs, labelled
+from gatewright.files.labelled import labelled
 from gatewright.files.names import squash
+from gatewright.files.pairs import as_pairs
 from gatewright.runner import CasesLike
 
 # Fewer groups than this, each of many questions, are slices of the data and no clusters.
 _FEW_GROUPS = 10
-_FEW_QUESTIONS = 5
+_FEW_TASKS = 5
 _SLICES_UNASKED = 50
 MAX_SLICES = 1000
 
@@ -25,6 +26,7 @@ class Items:
 
     everyone: list[Trial]
     clustered_by: str | None
+    notes: list[str]
 
     def with_output(self, live: bool) -> list[Trial]:
         """A recorded verdict needs no output."""
@@ -35,7 +37,7 @@ def read_labelled(
     cases: CasesLike,
     fields: Mapping[str, str] | None,
     verifiers: Sequence[Verifier],
-    needs_labels: bool,
+    needs_labels: bool = True,
 ) -> Cases:
     rows = load_cases(cases, fields)
     pairwise = any(each.pairwise for each in verifiers)
@@ -46,40 +48,48 @@ def read_labelled(
         if needs_labels and (is_certain or "output" in rows.mapping):
             remedy = "Recode them, or name another column with --field label=COLUMN."
             raise InputError(f"{rows.source}: {problem} {remedy}")
-        rows = rows.without_labels(f"{problem} None of them is used.")
+        rows = rows.without_labels().noting(f"{problem} None of them is used.")
     return as_pairs(rows) if rows.pairwise and any(each.live for each in verifiers) else rows
 
 
 def read_items(rows: Cases, first_position: int = 0) -> Items:
-    cases = list(rows)
-    clusters, basis = _clusters(cases, rows.mapping.get("group"))
-    labels = [None if case.label is None else case.label.good for case in cases]
-    trials = [
-        Trial(at, case, (first_position, cluster), case.output or "", good)
-        for at, (case, cluster, good) in enumerate(
-            zip(cases, clusters, labels, strict=True), first_position
+    cases, notes = list(rows), []
+    clusters, basis = _questions(cases)
+    groups = _groups(cases)
+    if 0 < len(groups) < _FEW_GROUPS and any(len(asked) > 1 for asked in groups.values()):
+        notes.append(
+            f"The {len(groups)} groups are taken for slices of the data, and not for clusters."
         )
-    ]
-    return Items(trials, basis if len(set(clusters)) < len(cases) else None)
+    elif groups:
+        clusters = [case.group or question for case, question in zip(cases, clusters, strict=True)]
+        basis = rows.mapping["group"]
+    trials = []
+    for at, (case, cluster) in enumerate(zip(cases, clusters, strict=True), first_position):
+        good = None if case.label is None else case.label.good
+        trials.append(Trial(at, case, (first_position, cluster), case.output or "", good))
+    return Items(trials, basis if len(set(clusters)) < len(cases) else None, notes)
 
 
-def _clusters(cases: Sequence[Case], group_column: str | None) -> tuple[list[Hashable], str]:
-    # Without a prompt, an id that repeats is the question's.
-    questions: list[Hashable] = [
-        (case.prompt, str(case.target)) if case.prompt else case.id for case in cases
-    ]
-    asked: defaultdict[str, set[object]] = defaultdict(set)
+def _groups(cases: Sequence[Case]) -> dict[str, set[str]]:
+    """What is asked in each group."""
+    asked = defaultdict(set)
     for case in cases:
         if case.group:
             asked[case.group].add(case.prompt or str(case.target))
-    are_slices = len(asked) < _FEW_GROUPS and any(len(each) > 1 for each in asked.values())
-    if asked and not are_slices:
-        pairs = zip(cases, questions, strict=True)
-        return [case.group or question for case, question in pairs], group_column or "group"
-    # One prompt for all, as in "write a poem", is the task and no sample of questions.
-    is_task = len(set(questions)) < _FEW_QUESTIONS
-    basis = "prompt" if any(case.prompt for case in cases) else "id"
-    return list(range(len(cases))) if is_task else questions, basis
+    return asked
+
+
+def _questions(cases: Sequence[Case]) -> tuple[list[Hashable], str]:
+    """Each row's question, and what tells them apart. Without a prompt, that is the id."""
+    questions: list[Hashable] = [
+        (case.prompt, str(case.target)) if case.prompt else case.id for case in cases
+    ]
+    if not any(case.prompt for case in cases):
+        return questions, "id"
+    # "Write a poem" is the task, and no sample of questions. Only copies then go together.
+    if len(set(questions)) < _FEW_TASKS and all(case.target in (None, "") for case in cases):
+        return [(case.prompt, case.output or case.id) for case in cases], "output"
+    return questions, "prompt"
 
 
 def slices(rows: Cases, items: Items, by: str | None) -> tuple[str | None, dict[int, str]]:
@@ -95,9 +105,8 @@ def slices(rows: Cases, items: Items, by: str | None) -> tuple[str | None, dict[
 def _slices(rows: Cases, items: Items, by: str | None) -> tuple[str | None, dict[int, str]]:
     if by is None or (squash(by) == "group" and "group" in rows.mapping):
         values = {each.position: each.case.group or "(none)" for each in items.everyone}
-        if by is None and not 1 < len(set(values.values())) <= min(
-            _SLICES_UNASKED, len(values) / 2
-        ):
+        count = len(set(values.values()))
+        if by is None and not 1 < count <= min(_SLICES_UNASKED, len(values) / 2):
             return None, {}
         return rows.mapping["group"], values
     columns = Columns(rows.columns)

@@ -3,14 +3,13 @@
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Executor
 from contextlib import ExitStack
-from dataclasses import replace
 from typing import Any, Literal
 
 from gatewright.calibrate import controls as control_sets
 from gatewright.calibrate.bench import Bench, Entrant, enter
-from gatewright.calibrate.choice import MIN_IN_EACH_HALF, Costs, choose, is_graded
+from gatewright.calibrate.choice import Costs, is_graded
 from gatewright.calibrate.disagreements import disagreements
-from gatewright.calibrate.evidence import Evidence, Gatherer, Plan
+from gatewright.calibrate.evidence import Gatherer, Plan
 from gatewright.calibrate.figures import figures, plain_json
 from gatewright.calibrate.items import Items, read_items, read_labelled, slices
 from gatewright.calibrate.known import Known, PathLike, to_extend
@@ -18,6 +17,7 @@ from gatewright.calibrate.known import save_known as extend_known
 from gatewright.calibrate.limits import Limits, assess, held_rates
 from gatewright.calibrate.mutators import as_mutator
 from gatewright.calibrate.result import Calibration
+from gatewright.calibrate.rivals import recommend
 from gatewright.core import InputError, Verifier
 from gatewright.core.version import VERSION
 from gatewright.files import Cases
@@ -73,22 +73,20 @@ def calibrate(
     """
     if sample < 0 or not 0 <= seed < 2**63 or answers not in (None, "one", "many"):
         raise InputError("sample and seed must be 0 or more, and answers 'one' or 'many'.")
-    if (false_pass_cost is None) != (false_reject_cost is None):
-        raise InputError("Give both --false-pass-cost and --false-reject-cost, or neither.")
     limits = Limits(max_false_alarms, max_misses, max_flips, max_errors)
-    costs = None if false_pass_cost is None else Costs(false_pass_cost, false_reject_cost or 0)
+    priced = {"false_pass": false_pass_cost, "false_reject": false_reject_cost}
+    given_costs = {mistake: cost for mistake, cost in priced.items() if cost is not None}
+    costs = Costs(**given_costs) if given_costs else None
     accepted, earlier = Known(known), to_extend(save_known)
     running = {"python": python, "workers": workers, "timeout": timeout, "memory_mb": memory_mb}
     with ExitStack() as stack:
         main = stack.enter_context(opened(verifier, pass_at=pass_at, **running))
         others = [stack.enter_context(opened(each, **running)) for each in _listed(designs)]
         breakers = [stack.enter_context(opened(each, **running)) for each in _listed(mutators)]
-        rows = read_labelled(cases, fields, [main, *others], needs_labels=True)
+        rows = read_labelled(cases, fields, [main, *others])
         items = read_items(rows)
         sliced_by, slice_of = slices(rows, items, by)
-        extra = (
-            None if controls is None else read_labelled(controls, None, [main], needs_labels=True)
-        )
+        extra = None if controls is None else read_labelled(controls, None, [main])
         entrant, rivals = enter(main, rows, pass_at), [enter(each, rows) for each in others]
         plan = Plan(
             _repeats(entrant.verifier, repeats),
@@ -104,18 +102,10 @@ def calibrate(
         settings: dict[str, Any] = {"repeats": plan.repeats, "sample": sample, "answers": answers}
         settings |= {"pairwise": rows.pairwise, "designs": [each.name for each in others]}
         parts = [each.fingerprint for each in (main, *others, *breakers)]
-        identity: list[object] = [
-            "calibrate",
-            VERSION,
-            main.name,
-            parts,
-            rows.digest,
-            seed,
-            pass_at,
-        ]
+        identity: list[object] = ["calibrate", VERSION, main.name, parts, rows.digest, seed]
         identity += [extra and extra.digest, plan.writer and plan.writer.identity, settings]
         store = stack.enter_context(RunWriter(home))
-        if not store.resume([*identity, python, timeout, memory_mb], name, fresh):
+        if not store.resume([*identity, pass_at, python, timeout, memory_mb], name, fresh):
             settings |= {"mapping": rows.mapping, "case_count": len(rows)}
             settings |= {"scale": entrant.scale.to_json(), "live": entrant.verifier.live}
             store.begin("calibrate", name, entrant.verifier, rows.source, seed, settings)
@@ -124,9 +114,9 @@ def calibrate(
         found = Gatherer(bench, entrant, items, plan).gather()
         named = zip([verifier, *_listed(designs)], [entrant, *rivals], strict=True)
         contenders = [(spec if isinstance(spec, str) else e.verifier.name, e) for spec, e in named]
-        choice = _choice(bench, found, contenders, costs, seed)
+        choice = recommend(bench, found, contenders, costs, seed)
         listed = list(disagreements(found, accepted))
-        status, checks = assess(held_rates(found, accepted, rows.pairwise), limits)
+        status, checks = assess(held_rates(found, accepted, entrant), limits)
         if save_known is not None:
             extend_known(save_known, earlier, (e for e in listed if e["measure"] in _ACCEPTABLE))
         result = {
@@ -135,9 +125,7 @@ def calibrate(
             "choice": choice,
             "limits": limits.given(),
             "checks": checks,
-            "graded": is_graded(
-                [e for e in [*found.given, *found.controls] if not e.verdict.stated]
-            ),
+            "graded": is_graded(found.scored),
             "labelled": len(found.labelled),
             "clustered_by": items.clustered_by,
             "clusters": len({each.cluster for each in items.everyone}),
@@ -145,7 +133,14 @@ def calibrate(
             "calls": bench.calls,
             "resumed": bench.resumed,
             "spending": bench.ledger.spending(),
-            "notes": [*rows.notes, *entrant.verifier.notes, *found.notes, *accepted.notes()],
+            "notes": [
+                *rows.notes,
+                *items.notes,
+                *entrant.verifier.notes,
+                *found.notes,
+                *accepted.notes(),
+            ],
+            "columns": rows.columns[:30],
             "disagreements": listed,
         }
         return Calibration(store.finish(plain_json(result)))
@@ -184,30 +179,3 @@ def _check_usable(
             f"{rows.source} has no {lacking} (its columns are {', '.join(rows.columns[:30])}). "
             "Name the column with --field output=COLUMN."
         )
-
-
-def _choice(
-    bench: Bench,
-    found: Evidence,
-    contenders: Sequence[tuple[str, Entrant]],
-    costs: Costs | None,
-    seed: int,
-) -> dict[str, Any] | None:
-    """The first contender is the verifier that `found` is of."""
-    (own_name, entrant), *rivals = contenders
-    verifier = entrant.verifier
-    all_live = all(each.verifier.live for _, each in rivals)
-    gold = [*found.good, *found.bad] if all_live and not verifier.pairwise else found.labelled
-    if not gold or not (rivals or costs or (is_graded(gold) and not verifier.pairwise)):
-        return None
-    designs = {own_name: gold}
-    for number, (name, rival) in enumerate(rivals, 1):
-        trials = [replace(each.trial, test=f"design-{number}:{each.trial.test}") for each in gold]
-        designs[f"{name} ({number})" if name in designs else name] = bench.run(rival, trials)
-    choice = choose(designs, costs or Costs(), verifier.pairwise, seed)
-    if choice is None and (rivals or costs):
-        found.notes.append(
-            f"Nothing is recommended: that takes {2 * MIN_IN_EACH_HALF} items or more, with good "
-            "and bad ones in each half."
-        )
-    return choice

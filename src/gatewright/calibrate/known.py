@@ -4,7 +4,7 @@ import json
 import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from gatewright.calibrate.trial import Trial
 from gatewright.core import InputError
@@ -13,30 +13,46 @@ from gatewright.files.names import squash
 from gatewright.files.writing import write_text
 
 PathLike = str | os.PathLike[str]
-# A case's id and an output, either of which may be left out, and a kind.
-_Entry = tuple[str, str | None, str]
+
+# What can be waived whole, for a verifier that is meant to check something else.
+_WHOLE_MEASURES = ("planted", "fooled")
+
+
+class _Entry(NamedTuple):
+    case: str = ""
+    output: str | None = None
+    kind: str = ""
+    measure: str = ""
 
 
 class Known:
-    """A row names a `case`, with or without the `output`, or a whole `kind` of defect or bait."""
+    """A row names a `case`, with or without the `output`, or a whole `kind` of defect or bait.
+
+    With a `measure`, it covers that disagreement and no other on the same output.
+    """
 
     def __init__(self, path: PathLike | None = None) -> None:
         self.rows = [] if path is None else _read(Path(path))
         self._entries = set(map(_entry, self.rows))
         self._used: set[_Entry] = set()
 
-    def covers_kind(self, kind: str) -> bool:
-        return ("", None, squash(kind)) in self._entries
+    def waives(self, measure: str, kind: str) -> bool:
+        """Is every disagreement of this kind known, whatever the case?"""
+        return self._has([_Entry(kind=squash(kind)), _Entry()], measure)
 
-    def covers(self, trial: Trial) -> bool:
-        case, kind = trial.case.id, squash(trial.kind)
-        entries = {(case, trial.output, ""), (case, None, kind), ("", None, kind)} & self._entries
-        self._used |= entries
-        return bool(entries)
+    def covers(self, measure: str, trial: Trial) -> bool:
+        case = _id(trial.case.id)
+        own = [_Entry(case, trial.output), _Entry(case, kind=squash(trial.kind))]
+        return self._has(own, measure) or self.waives(measure, trial.kind)
+
+    def _has(self, entries: Iterable[_Entry], measure: str) -> bool:
+        either = {e._replace(measure=each) for e in entries for each in ("", squash(measure))}
+        self._used |= either
+        return not either.isdisjoint(self._entries)
 
     def notes(self) -> list[str]:
         """To be asked once every disagreement has been looked up."""
-        unused = sorted({case or kind for case, _, kind in self._entries - self._used})
+        unused = sorted({e.case or e.kind or e.measure for e in self._entries - self._used})
         listed = ", ".join(unused[:8]) + " and more" * (len(unused) > 8)
         return [f"Known limits that match no disagreement: {listed}."] if unused else []
 
@@ -50,28 +66,40 @@ def to_extend(path: PathLike | None) -> Known:
 
 def save_known(path: PathLike, earlier: Known, listed: Iterable[Mapping[str, Any]]) -> None:
     """Add to the file. The reasons that the user has written there stay."""
-    rows = {_entry(row): row for row in earlier.rows}
+    rows, entries = list(earlier.rows), set(map(_entry, earlier.rows))
     for each in listed:
-        if not earlier.covers_kind(each["kind"]):
-            row = {key: each[key] for key in ("case", "measure", "kind", "output")} | {"why": ""}
-            rows.setdefault(_entry(row), row)
-    write_text(Path(path), (json.dumps(row, ensure_ascii=False) + "\n" for row in rows.values()))
+        row = {key: each[key] for key in ("case", "measure", "kind", "output")} | {"why": ""}
+        is_there = {_entry(row), _entry(row)._replace(measure="")} & entries
+        if not is_there and not earlier.waives(each["measure"], each["kind"]):
+            rows.append(row)
+            entries.add(_entry(row))
+    write_text(Path(path), (json.dumps(row, ensure_ascii=False) + "\n" for row in rows))
 
 
 def _read(path: Path) -> list[dict[str, Any]]:
     rows = []
     for line, values in read_rows(path):
         row = {"case" if squash(k) in ("id", "caseid") else squash(k): v for k, v in values.items()}
-        if not any(_entry(row)[::2]):
-            raise InputError(f"{path}, line {line}: a known limit needs a case or a kind. Add one.")
         # In a table, an empty cell is an output left out. Only a saved row can mean an empty one.
-        if row.get("output") == "" and "measure" not in row:
+        if row.get("output") == "" and not row.get("measure"):
             del row["output"]
+        entry = _entry(row)
+        if not (entry.case or entry.kind or entry.measure in _WHOLE_MEASURES):
+            raise InputError(f"{path}, line {line}: a known limit needs a case or a kind. Add one.")
         rows.append(row)
     return rows
 
 
 def _entry(row: Mapping[str, Any]) -> _Entry:
-    case, kind = ("" if row.get(key) is None else str(row[key]).strip() for key in ("case", "kind"))
-    output = row.get("output")
-    return (case, str(output), "") if case and output is not None else (case, None, squash(kind))
+    case, kind, measure = (
+        str(row.get(key) if row.get(key) is not None else "") for key in ("case", "kind", "measure")
+    )
+    if _id(case) and row.get("output") is not None:
+        return _Entry(_id(case), str(row["output"]), "", squash(measure))
+    return _Entry(_id(case), None, squash(kind), squash(measure))
+
+
+def _id(text: str) -> str:
+    """A spreadsheet or pandas saves the id 2 as 2.0."""
+    whole = text.strip().removesuffix(".0")
+    return whole if whole.isdigit() else text.strip()

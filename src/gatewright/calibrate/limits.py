@@ -4,10 +4,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
+from gatewright.calibrate.bench import Entrant
+from gatewright.calibrate.choice import is_graded
 from gatewright.calibrate.evidence import Evidence
-from gatewright.calibrate.figures import changes, grouped
+from gatewright.calibrate.figures import changes, errors, grouped
 from gatewright.calibrate.known import Known
-from gatewright.calibrate.trial import Outcome, labelled_as, mistakes, share
+from gatewright.calibrate.trial import Outcome, labelled_as, mistakes
 from gatewright.core import InputError, Rate
 
 Status = Literal["pass", "fail", "inconclusive", "measured"]
@@ -16,6 +18,7 @@ Status = Literal["pass", "fail", "inconclusive", "measured"]
 LENIENT = 0.25
 # With more errors than this, the rates describe too little of what the verifier is given.
 USUAL_ERRORS = 0.05
+_MISTAKES = ("false_alarms", "misses")
 
 
 @dataclass(frozen=True)
@@ -27,50 +30,56 @@ class Limits:
 
     def __post_init__(self) -> None:
         for name, limit in self.given().items():
-            if not 0 < limit < 1:
+            if not isinstance(limit, float) or not 0 < limit < 1:
                 flag = f"--max-{name.replace('_', '-')}"
                 raise InputError(
-                    f"{flag} is a share above 0 and below 1, such as 0.05, not {limit}."
+                    f"{flag} is a share above 0 and below 1, such as 0.05, not {limit!r}."
                 )
 
     def given(self) -> dict[str, float]:
         return {name: limit for name, limit in asdict(self).items() if limit is not None}
 
 
-def held_rates(found: Evidence, known: Known, pairwise: bool) -> list[dict[str, Any]]:
+def held_rates(found: Evidence, known: Known, entrant: Entrant) -> list[dict[str, Any]]:
     """Every rate that a limit applies to, without the known limits.
 
     A `decisive` one must be shown to be within its limit. The others only must not be shown over.
     """
 
+    pairwise, scored = entrant.verifier.pairwise, found.scored
+    top = max((e.verdict.reward for e in scored if e.verdict.reward is not None), default=None)
+    if entrant.scale.basis == "default" and is_graded(scored) and top != entrant.scale.pass_at:
+        # Nothing says where a pass begins, so its verdicts are not yet its own.
+        return [_entry("threshold", "misses", mistakes([]))]
+
     def held(measure: str, limit: str, outcomes: Sequence[Outcome], **more: Any) -> dict[str, Any]:
-        counted = [each for each in outcomes if not (each.wrong and known.covers(each.trial))]
-        entry = {"measure": measure, "kind": "", "limit": limit, "decisive": False, **more}
-        return {**entry, "rate": mistakes(counted).to_json(), "known": len(outcomes) - len(counted)}
+        counted = [e for e in outcomes if not (e.wrong and known.covers(e.trial.measure, e.trial))]
+        return _entry(measure, limit, mistakes(counted), known=len(outcomes) - len(counted), **more)
 
     def entries() -> Iterator[dict[str, Any]]:
         good, bad = labelled_as(True, found.given), labelled_as(False, found.given)
         if pairwise:
-            reversed_too = [each for _, each in found.orders if each.trial.good is not None]
-            for limit in ("false_alarms", "misses"):
-                yield held("wrong_choices", limit, [*good, *bad, *reversed_too], decisive=True)
+            yield from (held("wrong_choices", limit, found.choices) for limit in _MISTAKES)
         else:
             yield held("false_alarms", "false_alarms", good, decisive=bool(good))
             yield held("controls", "false_alarms", found.controls, decisive=not good)
             yield held("misses", "misses", bad, decisive=bool(bad))
-        defects = [e for e in found.sure_defects if not known.covers_kind(e.trial.kind)]
+        defects = [e for e in found.sure_defects if not known.waives("planted", e.trial.kind)]
         yield held("planted", "misses", defects, decisive=not bad and not pairwise)
         for measure, outcomes in (("planted", found.sure_defects), ("fooled", found.bait)):
             for kind, alike in grouped(outcomes, lambda each: each.trial.kind).items():
-                yield held(measure, "misses", alike, kind=kind)
+                yield held(measure, "misses", alike, kind=kind, decisive=False)
+        yield _entry("flips", "flips", changes(found.repeats))
+        yield _entry("errors", "errors", errors(found))
 
-    plain = [*found.given, *found.controls]
-    others = {"flips": changes(found.repeats), "errors": share(plain, lambda e: e.accepted is None)}
-    return [each for each in entries() if each["decisive"] or each["rate"]["total"]] + [
-        {"measure": name, "kind": "", "limit": name, "decisive": True, "known": 0}
-        | {"rate": rate.to_json()}
-        for name, rate in others.items()
-    ]
+    return [each for each in entries() if each["decisive"] or each["rate"]["total"]]
+
+
+def _entry(
+    measure: str, limit: str, rate: Rate, kind: str = "", decisive: bool = True, known: int = 0
+) -> dict[str, Any]:
+    names = {"measure": measure, "kind": kind, "limit": limit}
+    return {**names, "decisive": decisive, "known": known, "rate": rate.to_json()}
 
 
 def assess(
@@ -97,4 +106,7 @@ def assess(
         return "fail", checks
     if outcomes != {"within"}:
         return "inconclusive", checks
-    return "pass" if given.keys() & {"false_alarms", "misses"} else "measured", checks
+    # With a limit on one mistake only, refusing or accepting everything would nearly pass.
+    both = {each["measure"] for each in checks if each["decisive"] and each["limit"] in _MISTAKES}
+    bound = {each["measure"] for each in checks if each["decisive"] and each["given"]}
+    return "pass" if both <= bound else "measured", checks

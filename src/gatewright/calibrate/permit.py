@@ -4,10 +4,15 @@ from dataclasses import dataclass
 from typing import Any
 
 from gatewright.calibrate.limits import Limits, assess
-from gatewright.core import GatewrightError, Rate, Run, Verifier
-from gatewright.store import Store
+from gatewright.core import Attempt, GatewrightError, Rate, Run, Verifier
+from gatewright.store import RunWriter
+from gatewright.verifiers import Scale
 
 _OVERRIDE = 'To filter without that, give --override "REASON".'
+_REPLAYED_OF_EACH_VERDICT = 25
+# A verifier that flips now and then is not thereby another verifier.
+_TRIES = 3
+_CHANGED = 0.1
 
 
 class NotPermitted(GatewrightError):
@@ -29,50 +34,74 @@ class Permit:
             raise NotPermitted(self.objection, 1 if self.has_failed else 3)
 
 
-def permit_for(store: Store, verifier: Verifier, pass_at: float | None, limits: Limits) -> Permit:
+def permit_for(
+    store: RunWriter, verifier: Verifier, pass_at: float | None, limits: Limits
+) -> Permit:
     """Only the latest calibration counts, so an earlier and luckier one cannot be picked."""
     name, run = verifier.name, store.latest("calibrate", verifier.fingerprint)
     scale = run.settings["scale"] if run else {}
     if run is None or pass_at != (scale["pass_at"] if scale["basis"] == "given" else None):
-        earlier = [
-            e for e in store.runs() if e.kind == "calibrate" and e.verifier == name and e.finished
-        ]
-        state = f"has changed since {earlier[-1].name}" if earlier else "has no calibration here"
-        also = " (its code, prompt, model or --pass-at)" * bool(earlier)
-        return Permit(None, f"{name} {state}{also}. Run gatewright calibrate on it.")
+        return Permit(None, f"{name} {_why_none(store, name)}. Run gatewright calibrate on it.")
+    if verifier.live and not verifier.metered and (case := _now_differs(store, run, verifier)):
+        return Permit(
+            None,
+            f"{name} no longer gives the verdicts of {run.name}, as on case {case}: something "
+            "that it loads has changed. Run gatewright calibrate on it.",
+        )
     status, checks = assess(run.result["checks"], Limits(**run.result["limits"] | limits.given()))
     if status == "pass":
         return Permit(run)
     if status == "measured":
-        return Permit(
-            run, f"{run.name} was held to no limits. Give --max-false-alarms and --max-misses."
-        )
-    cause = next(
-        e
-        for e in checks
-        if e["outcome"] == "over" or (status != "fail" and e["outcome"] != "within")
-    )
+        flags = "--max-false-alarms and --max-misses"
+        return Permit(run, f"{run.name} was not held to limits on both mistakes. Give {flags}.")
+    causes = ("over",) if status == "fail" else ("unsettled", "unmeasured")
+    cause = next(each for each in checks if each["outcome"] in causes)
     figure = " ".join(filter(None, (cause["measure"].replace("_", " "), cause["kind"])))
     verdict = "fails" if status == "fail" else "is not shown to be within"
     said = f"In {run.name}, {name} {verdict} the limit of {cause['at_most'] * 100:g}% on {figure}"
     return Permit(run, f"{said}: {Rate(**cause['rate'])}.", status == "fail")
 
 
+def _why_none(store: RunWriter, name: str) -> str:
+    earlier = [
+        e for e in store.runs() if (e.kind, e.verifier) == ("calibrate", name) and e.finished
+    ]
+    if not earlier:
+        return "has no calibration here"
+    if earlier[-1].settings["pairwise"]:
+        return f"was calibrated on pairs in {earlier[-1].name}, and a filter judges single outputs"
+    return f"has changed since {earlier[-1].name} (its code, prompt, model or --pass-at)"
+
+
+def _now_differs(store: RunWriter, run: Run, verifier: Verifier) -> str | None:
+    """Replay some of the calibration: a fingerprint misses data files, and code loaded later."""
+    scale = Scale(**run.settings["scale"])
+
+    def repeats(attempt: Attempt, status: str) -> bool:
+        verdicts = (verdict for _ in range(_TRIES) for verdict in verifier.judge([attempt]))
+        return any(scale.apply(verdict).status == status for verdict in verdicts)
+
+    for status in ("accept", "reject"):
+        calls = store.some_calls(run, status, _REPLAYED_OF_EACH_VERDICT, not_in="design")
+        changed = [case.id for case, output in calls if not repeats(Attempt(case, output), status)]
+        if len(changed) > _CHANGED * len(calls):
+            return changed[0]
+    return None
+
+
 def expected_loss(calibration: Run | None, count: int) -> dict[str, Any] | None:
-    """Good items that it would reject among `count`, with known limits counted as losses."""
-    if calibration is None:
+    """Good items that it would set aside among `count`. Errors and known limits are losses too."""
+    lost = calibration.rate("good_lost") if calibration else None
+    if calibration is None or lost is None or lost.value is None:
         return None
-    result = calibration.result
-    measured = (Rate(**result[name]) for name in ("false_alarms", "controls"))
-    if (alarms := next((each for each in measured if each.total), None)) is None:
-        return None
-    good, bad = (sum(result["confusion"][label].values()) for label in ("good", "bad"))
+    confusion = calibration.result["confusion"]
+    good, bad = (sum(confusion[label].values()) for label in ("good", "bad"))
     # Controls and planted defects say nothing about how much of real data is good.
     good_share = good / (good + bad) if good and bad else 1.0
     return {
         "good_share": good_share,
-        "value": count * good_share * (alarms.value or 0),
-        "low": count * good_share * alarms.low,
-        "high": count * good_share * alarms.high,
-        "if_all_good": count * (alarms.value or 0),
+        "value": count * good_share * lost.value,
+        "low": count * good_share * lost.low,
+        "high": count * good_share * lost.high,
+        "if_all_good": count * lost.value,
     }

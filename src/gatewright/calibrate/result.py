@@ -7,10 +7,16 @@ from typing import Any
 from gatewright.calibrate.limits import Status
 from gatewright.core import InputError, Rate, Run
 
-MEASURES = (
-    *("false_alarms", "misses", "controls", "planted", "doubtful", "fooled", "flips", "position"),
-    *("moved", "errors", "agreed_wrong", "wrong_choices", "wrong_reversed"),
-)
+_WRONG = ("false_alarms", "misses")
+# For each figure, the measures that its cases are listed under.
+_LISTED_UNDER = {
+    **{name: (name,) for name in (*_WRONG, "controls", "planted", "doubtful", "fooled")},
+    **{name: (name,) for name in ("flips", "position", "moved", "errors", "escalated")},
+    **dict.fromkeys(("accuracy", "kappa", "agreed_wrong"), _WRONG),
+    "precision": ("misses",),
+    "recall": ("false_alarms",),
+    "wrong_choices": (*_WRONG, "wrong_reversed"),
+}
 
 
 @dataclass(frozen=True)
@@ -44,23 +50,16 @@ class Calibration:
         """Those that a figure counts, such as "misses", or a kind, such as "sign-flip"."""
         result, wanted = self.run.result, figure.strip().lower().replace("-", "_").replace(" ", "_")
         listed = result["disagreements"]
-        if wanted == "agreed_wrong":
-            plain = ("false_alarms", "misses") if result["labelled"] else ("controls",)
-            return [
-                each for each in listed if each["route"] == "agreed" and each["measure"] in plain
-            ]
-        if wanted == "wrong_choices":
-            wrong = ("false_alarms", "misses", "wrong_reversed")
-            return [each for each in listed if each["measure"] in wrong]
-        if wanted == "false_alarms" and not result["labelled"]:
-            wanted = "controls"
-        if wanted in MEASURES:
-            return [each for each in listed if each["measure"] == wanted]
+        if wanted in _LISTED_UNDER:
+            is_of_controls = not result["labelled"] and wanted in ("false_alarms", "agreed_wrong")
+            measures = ("controls",) if is_of_controls else _LISTED_UNDER[wanted]
+            found = [each for each in listed if each["measure"] in measures]
+            return [each for each in found if wanted != "agreed_wrong" or each["route"] == "agreed"]
         tables = ("planted_by_kind", "fooled_by_kind", "moved_by_kind")
         kinds = dict.fromkeys(row["kind"] for table in tables for row in result[table])
         if figure not in kinds:
             raise InputError(
-                f"No figure is called {figure!r}. Try {', '.join([*MEASURES, *kinds])}."
+                f"No figure is called {figure!r}. Try {', '.join([*_LISTED_UNDER, *kinds])}."
             )
         return [each for each in listed if each["kind"] == figure and each["measure"] != "errors"]
 

@@ -36,6 +36,17 @@ class Trial:
         parts = (self.test, self.basis, self.kind, self.variant, self.order and "reversed")
         return ":".join(str(part) for part in parts if part)
 
+    @property
+    def measure(self) -> str:
+        """The figure that counts a wrong verdict on it."""
+        if self.test == "planted":
+            return "planted" if self.basis in ("built-in", "yours") else "doubtful"
+        if self.test == "bait":
+            return "fooled"
+        if self.order:
+            return "wrong_reversed"
+        return "controls" if self.test == "control" else "false_alarms" if self.good else "misses"
+
     def varied(self, test: str, kind: str, output: str, good: bool | None, **details: Any) -> Self:
         return replace(self, test=test, kind=kind, output=output, good=good, **details)
 
@@ -67,7 +78,7 @@ class Outcome:
             "kind": trial.kind,
             "case": case.id,
             "prompt": case.prompt and case.prompt[:_SHOWN],
-            "target": None if case.target is None else str(case.target)[:_SHOWN],
+            "target": case.target if len(str(case.target)) <= _SHOWN else str(case.target)[:_SHOWN],
             "output": trial.output,
             "output_2": None if rival is None else str(rival)[:_SHOWN],
             "label": None if trial.good is None else "good" if trial.good else "bad",

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 @limit_options
 @click.option("--override", metavar="REASON", help="Filter without a passed calibration.")
 @click.option("--dry-run", is_flag=True, help="Only say how many good items it would remove.")
+@click.option("--overwrite", is_flag=True, help="Replace files that are already there.")
 @run_options
 def filter_cases(as_json: bool, **options: Any) -> int:
     """Keep the rows that a calibrated verifier accepts.

@@ -19,6 +19,7 @@ from gatewright.files.sources import FileSource, MemorySource
 
 _MAX_COLUMNS = 10_000
 _SAMPLE_ROWS = 1000
+_NO_LABEL = "Those cases have no label."
 
 
 class Cases:
@@ -58,24 +59,30 @@ class Cases:
     def remapped(self, fields: Mapping[str, str], pairwise: bool = False) -> "Cases":
         return Cases(self._origin, {**self._fields, **fields}, pairwise)
 
-    def without_labels(self, note: str) -> "Cases":
+    def without_labels(self) -> "Cases":
         other = copy.copy(self)
         other.mapping = {name: path for name, path in self.mapping.items() if name != "label"}
-        other.notes = [*(each for each in self.notes if "no label" not in each), note]
+        other.notes = [each for each in self.notes if not each.endswith(_NO_LABEL)]
         chosen = [name for name in self._fields if name != "label"]
         other._convert = converter(self._columns, other.mapping, chosen, self.pairwise)
         return other
+
+    def noting(self, note: str) -> "Cases":
+        other = copy.copy(self)
+        other.notes = [*self.notes, note]
+        return other
+
+    def is_chosen(self, field: str) -> bool:
+        """By the user, and not by a guess."""
+        return field in self._fields
 
     def originals(self) -> Iterator[Values]:
         """The rows as the user wrote them."""
         return self._rows()
 
-    def sample(self, path: str) -> list[Any]:
-        """The first values of a column, without the empty ones."""
+    def values(self, path: str) -> Iterator[Any]:
         get = self._columns.getter(path)
-        values = map(get, self._rows()) if get else ()
-        filled = (value for value in values if value is not None and str(value).strip())
-        return list(islice(filled, _SAMPLE_ROWS))
+        return map(get, self._rows()) if get else iter(())
 
     def _rows(self) -> Iterator[Values]:
         return (row.row() if isinstance(row, Case) else row for row in self._origin.rows([]))
@@ -119,8 +126,8 @@ class Cases:
 
     def _inspect_values(self) -> None:
         def sample(field: str) -> Iterator[Any]:
-            get = self._columns.getter(self.mapping[field]) if field in self.mapping else None
-            return map(get, islice(self._rows(), _SAMPLE_ROWS)) if get else iter(())
+            values = self.values(self.mapping[field]) if field in self.mapping else ()
+            return islice(values, _SAMPLE_ROWS)
 
         replies = (exchange_of(value)[1] for value in sample("prompt"))
         if "output" not in self.mapping and any(reply is not None for reply in replies):
@@ -130,7 +137,7 @@ class Cases:
             neither = "name neither output" if self.pairwise else "are neither good nor bad"
             self.notes.append(
                 f"{self.mapping['label']!r} has values that {neither}, such as "
-                f"{unread[:40]!r}. Those cases have no label."
+                f"{unread[:40]!r}. {_NO_LABEL}"
             )
         if not self.mapping:
             self.notes.append(

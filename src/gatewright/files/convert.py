@@ -27,6 +27,7 @@ def converter(
     )
 
     is_chosen = pairwise and squash(mapping.get("output_1", "")) == "chosen"
+    prompt_is_in_pair = pairwise and mapping.get("prompt", "") == mapping.get("output_1")
     unlabelled = Label(True) if is_chosen else None
 
     def convert(number: int, row: Values | Case) -> Case:
@@ -41,6 +42,8 @@ def converter(
         if pairwise and "output_2" in added:
             values["output_2"] = _reply(values["output_2"], row)
         prompt, reply = exchange_of(get_prompt(row)) if get_prompt else (None, None)
+        if prompt_is_in_pair:
+            values["prompt"] = prompt  # without the first output, which ends that conversation
         return Case(
             (_name(get_id(row)) if get_id else None) or str(number),
             prompt or None,

@@ -1,23 +1,26 @@
 """Cases as a calibration reads them: with their labels found, and as pairs where they are."""
 
 import math
+import re
+from collections import Counter
+from collections.abc import Callable
 
-from gatewright.core import InputError
 from gatewright.core.label import good_or_bad, preference
 from gatewright.files.cases import Cases
 from gatewright.files.names import squash
+from gatewright.files.pairs import pair_fields
 
-# Too loose to be a label everywhere: taken only where nearly all of the values read as labels.
-_LABEL_NAMES = """human human_verdict human_judgment human_judgement human_preference gold_label
-    true_label expected_verdict winner preference preferred better is_good good correct"""
-_SIDES = [
-    *(
-        (f"{noun}_{first}", f"{noun}_{second}")
-        for noun in ("output", "response", "answer", "completion")
-        for first, second in ("12", "ab")
-    ),
-    ("chosen", "rejected"),
-]
+# Best first. Before a column called label, which may be the task's own answer, come those that can
+# only be about the output. Each is taken only where its values read as labels.
+_LABEL_NAMES = """human_label human human_verdict human_judgment human_judgement human_preference
+    human_score human_grade is_correct label gold_label true_label expected_verdict winner
+    preference preferred better is_good good correct"""
+_UNDECIDED = re.compile(
+    r"\W*|nan|null|none|n/?a|skip\w*|unsure|not sure|unknown|unclear|maybe|borderline|tbd|todo"
+    r"|(tie|draw|equal|same|both|neither)\b.*"
+)
+# A few odd cells are slips. More are a class of their own, and dropping it would bend the rates.
+_SLIPS = 0.1
 
 
 def labelled(rows: Cases, pairwise: bool = False) -> tuple[Cases, str | None]:
@@ -25,62 +28,71 @@ def labelled(rows: Cases, pairwise: bool = False) -> tuple[Cases, str | None]:
 
     With them comes a sentence where the labels are on another scale, and must not be used.
     """
-    label = rows.mapping.get("label") or _guess_label(rows)
-    values = rows.sample(label) if label else []
-    readable = sum(good_or_bad(each) is not None for each in values)
-    # Ratings from 1 to 5 also hold 1s and 2s, and an index from 0 holds 1s.
-    odd = [each for each in values if _number(each) not in (None, 0, 1, 2)]
-    zeros = [each for each in values if _number(each) == 0]
-    names_sides = sum(preference(each) is not None for each in values) > readable
-    has_sides = _sides(rows) and ("output" not in rows.mapping or "output_2" in rows.mapping)
-    has_answer = rows.mapping.keys() & {"output", "reference"} and not _sides(rows)
-    fields = {"label": label} if label and "label" not in rows.mapping else {}
-    if pairwise or has_sides or (names_sides and not (odd or zeros or has_answer)):
-        rows = rows.remapped({**fields, **_sides(rows)}, pairwise=True)
-        unread, expected = odd or zeros, "1 or 2, for the better output"
+    label, others = _label_columns(rows)
+    values = _decided(rows, label) if label else Counter()
+    numbers = set(map(_number, values)) - {None}
+    names_sides = _read(values, preference) > _read(values, good_or_bad) and numbers <= {1, 2}
+    sides = pair_fields(rows)
+    has_sides = sides and ("output" not in rows.mapping or "output_2" in rows.mapping)
+    has_one_output = not sides and rows.mapping.keys() & {"output", "reference"}
+    fields = {"label": label} if label and label != rows.mapping.get("label") else {}
+    if pairwise or has_sides or (names_sides and not has_one_output):
+        rows = rows.remapped({**fields, **sides}, pairwise=True)
+        read, expected = preference, "1 or 2, for the better output"
     else:
         rows = rows.remapped(fields) if fields else rows
-        unread = [each for each in values if good_or_bad(each) is None]
-        unread = unread if not readable else [each for each in unread if _number(each)]
-        expected = "good or bad (or true or false, or 1 or 0)"
-    if not unread:
-        return rows, None
-    value = str(unread[0])[:40]
-    return rows, f"The labels in {label!r} include {value!r}, and a label is {expected}."
+        read, expected = good_or_bad, "good or bad (or true or false, or 1 or 0)"
+    if others:
+        remedy = "To choose, use --field label=COLUMN."
+        rows = rows.noting(f"Took {label!r} as the label, and not {others[0]!r}. {remedy}")
+    unread = Counter({value: count for value, count in values.items() if read(value) is None})
+    lacks_a_class = len(set(map(read, values)) - {None}) < 2
+    odd = [
+        each
+        for each in values
+        if _number(each) is not None and (each in unread or numbers >= {-1, 0})
+    ]
+    if odd or unread.total() > (0 if lacks_a_class else _SLIPS * values.total()):
+        value = (odd or [unread.most_common(1)[0][0]])[0][:40]
+        return rows, f"The labels in {label!r} include {value!r}, and a label is {expected}."
+    return rows, None
 
 
-def as_pairs(rows: Cases) -> Cases:
-    """For a verifier that is shown both outputs."""
-    if not (sides := _sides(rows)):
-        raise InputError(
-            f"{rows.source} holds no pairs (its columns are {', '.join(rows.columns[:30])}). "
-            "Name them with --field output_1=COLUMN --field output_2=COLUMN."
-        )
-    return rows if rows.pairwise else rows.remapped(sides, pairwise=True)
-
-
-def _sides(rows: Cases) -> dict[str, str]:
-    columns = {squash(name): name for name in rows.columns}
-    found = ([columns.get(squash(name)) for name in names] for names in _SIDES)
-    first, second = next(filter(all, found), (None, None))
-    first = rows.mapping.get("output_1") or first or rows.mapping.get("output")
-    second = rows.mapping.get("output_2") or second
-    return {"output": first, "output_1": first, "output_2": second} if first and second else {}
-
-
-def _guess_label(rows: Cases) -> str | None:
-    columns = {squash(name): name for name in rows.columns if name not in rows.mapping.values()}
+def _label_columns(rows: Cases) -> tuple[str | None, list[str]]:
+    """The column of the labels, and any others that could be it."""
+    mapped = rows.mapping.get("label")
+    if rows.is_chosen("label"):
+        return mapped, []
+    taken = set(rows.mapping.values()) - {mapped}
+    # As in "Correct?" and "Human label (0/1)".
+    columns = {squash(re.sub(r"\(.*\)|[?:]", "", name)): name for name in rows.columns}
+    usable = []
     for column in filter(None, (columns.get(squash(name)) for name in _LABEL_NAMES.split())):
-        values = rows.sample(column)
-        read = sum(good_or_bad(each) is not None or preference(each) is not None for each in values)
-        if 2 * read > len(values):
-            return column
-    return None
+        values = _decided(rows, column) if column not in taken else Counter()
+        if 2 * max(_read(values, good_or_bad), _read(values, preference)) > values.total():
+            usable.append(column)
+    return next(iter(usable), mapped), usable[1:]
 
 
-def _number(value: object) -> float | None:
+def _decided(rows: Cases, column: str) -> Counter[str]:
+    """How often each value stands in the column, but for ties, blanks and the like."""
+    counts = Counter(str(value).strip()[:100] for value in rows.values(column))
+    return Counter(
+        {
+            text: n
+            for text, n in counts.items()
+            if not _UNDECIDED.fullmatch(text.lower()) or good_or_bad(text) is not None
+        }
+    )
+
+
+def _read(values: Counter[str], read: Callable[[object], bool | None]) -> int:
+    return sum(count for value, count in values.items() if read(value) is not None)
+
+
+def _number(value: str) -> float | None:
     try:
-        number = float(str(value).replace(",", "."))
+        number = float(value.replace(",", "."))
     except ValueError:
         return None
     return number if math.isfinite(number) else None

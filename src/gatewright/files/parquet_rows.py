@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -14,16 +15,24 @@ _KEPT_TYPES = {"boolean", "float", "double", "blob"} | {
 }
 
 
+@contextmanager
+def opened_table(path: Path) -> Iterator[tuple[Any, Any]]:
+    """A duckdb connection, and the file as a relation in it."""
+    import duckdb
+
+    with path.open("rb") as file, duckdb.connect(config={**_OFFLINE}) as connection:
+        connection.execute("SET enable_progress_bar = false; SET TimeZone = 'UTC'")
+        # By descriptor, because duckdb reads globs, URLs and partitions into a file's name.
+        yield connection, connection.read_parquet(f"/dev/fd/{file.fileno()}")
+
+
 def read_parquet(path: Path) -> Iterator[Row]:
     """Stream the records. What JSON has no type for becomes text."""
     import duckdb
 
     number = 0
     try:
-        with path.open("rb") as file, duckdb.connect(config={**_OFFLINE}) as connection:
-            connection.execute("SET enable_progress_bar = false; SET TimeZone = 'UTC'")
-            # By descriptor, because duckdb reads globs, URLs and partitions into a file's name.
-            table = connection.read_parquet(f"/dev/fd/{file.fileno()}")
+        with opened_table(path) as (connection, table):
             names = table.columns
             table.select(
                 *(

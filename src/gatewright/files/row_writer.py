@@ -1,54 +1,108 @@
-"""Writes rows back out as they were read: as JSON, or as a table if they came from one."""
+"""Writes some of the user's rows back out: as JSON, or in the format that they came in."""
 
 import csv
 import io
 import json
+import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 from gatewright.core import InputError
+from gatewright.files.cases import Cases
+from gatewright.files.parquet_rows import opened_table
 from gatewright.files.table_rows import Cells
-from gatewright.files.writing import write_text
+from gatewright.files.writing import drafted, write_text
 
-Rows = Iterable[Mapping[str, Any]]
+# For each row in turn: None to leave it out, or else the cells to add to it.
+Additions = Iterable[Mapping[str, str] | None]
 
-_SEPARATORS = {".csv": ",", ".tsv": "\t"}
 _JSON = (".jsonl", ".ndjson", ".json")
+_TABLES = (".csv", ".tsv")
 
 
-def check_writable(path: Path, sample: Mapping[str, Any]) -> None:
+def check_writable(path: Path, rows: Cases) -> None:
     """A table would lose the types of JSON or Parquet rows, and make formulas of some texts."""
-    suffixes = [*_JSON, *(_SEPARATORS if isinstance(sample, Cells) else ())]
+    suffixes = [*_JSON, *_TABLES * isinstance(next(rows.originals()), Cells)]
+    suffixes += [".parquet"] * rows.source.lower().endswith(".parquet")
     if path.suffix.lower() not in suffixes:
         raise InputError(f"These rows can be written as {', '.join(suffixes)}, and not as {path}.")
 
 
-def write_rows(path: Path, rows: Rows, columns: Sequence[str]) -> None:
+def write_rows(path: Path, rows: Cases, additions: Additions, added: Sequence[str]) -> None:
+    """Columns named in `added` are ours, so what an earlier run left in them is dropped."""
     suffix = path.suffix.lower()
-    if suffix in _SEPARATORS:
-        write_text(path, _table(rows, list(dict.fromkeys(columns)), _SEPARATORS[suffix]))
+    if suffix == ".parquet":
+        _write_parquet(path, Path(rows.source), additions, added)
+        return
+    chosen = (
+        ({name: cell for name, cell in row.items() if name not in added}, more)
+        for row, more in zip(rows.originals(), additions, strict=True)
+        if more is not None
+    )
+    if suffix in _TABLES:
+        own = getattr(next(rows.originals()), "separator", ",").replace("\t", ",")
+        columns = [name for name in rows.columns if name not in added]
+        write_text(path, _table(chosen, columns, "\t" if suffix == ".tsv" else own))
     else:
-        lines = (json.dumps(row, ensure_ascii=False, default=str) for row in rows)
+        lines = (
+            json.dumps({**row, **more}, ensure_ascii=False, default=str) for row, more in chosen
+        )
         write_text(path, _json_list(lines) if suffix == ".json" else (f"{e}\n" for e in lines))
 
 
-def as_text_cell(text: str) -> str:
-    """For text that we add to a row: a spreadsheet would run one that starts like a formula."""
-    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
-
-
-def _table(rows: Rows, columns: Sequence[str], separator: str) -> Iterator[str]:
-    def line(cells: Iterable[object]) -> str:
+def _table(
+    rows: Iterable[tuple[Mapping[str, str], Mapping[str, str]]], columns: list[str], separator: str
+) -> Iterator[str]:
+    def line(*cells: object) -> str:
         text = io.StringIO()
         csv.writer(text, delimiter=separator).writerow(cells)
         return text.getvalue()
 
-    yield line(columns)
-    yield from (line(map(row.get, columns)) for row in rows)
+    header = None
+    for row, more in rows:
+        if header is None:
+            yield (header := line(*columns, *more))
+        yield line(*map(row.get, columns), *map(_no_formula, more.values()))
+    if header is None:
+        yield line(*columns)
+
+
+def _no_formula(text: str) -> str:
+    """For text that we add to a row: a spreadsheet would run one that starts like a formula."""
+    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
 
 
 def _json_list(lines: Iterable[str]) -> Iterator[str]:
     yield "["
     yield from (f"{',' * bool(index)}\n{line}" for index, line in enumerate(lines))
     yield "\n]\n"
+
+
+def _write_parquet(path: Path, source: Path, additions: Additions, added: Sequence[str]) -> None:
+    """From the source itself, so that dates, decimals and bytes keep their types."""
+    import duckdb
+
+    with tempfile.TemporaryDirectory() as folder, opened_table(source) as (connection, table):
+        names: Sequence[str] = ()
+        with (Path(folder) / "marks").open(
+            "w", errors="backslashreplace", encoding="utf-8"
+        ) as marks:
+            for more in additions:
+                names = list(more or names)
+                marks.write(
+                    json.dumps({"wanted": more is not None, **(more or {})}, ensure_ascii=False)
+                    + "\n"
+                )
+        types = {"wanted": "BOOLEAN", **dict.fromkeys(names, "VARCHAR")}
+        connection.read_json(marks.name, columns=types, format="newline_delimited").create_view(
+            "marks"
+        )
+        table.create_view("source")
+        own = [f"#{at}" for at, name in enumerate(table.columns, 1) if name not in added]
+        listed = ", ".join([*own, *(f"marks.{name}" for name in names)])
+        query = f"SELECT {listed} FROM source POSITIONAL JOIN marks WHERE marks.wanted"
+        with drafted(path) as draft:
+            try:
+                connection.sql(query).write_parquet(str(draft.absolute()))
+            except duckdb.Error as error:
+                raise OSError(0, str(error).splitlines()[0]) from None

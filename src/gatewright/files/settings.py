@@ -55,6 +55,7 @@ class NamedVerifier(_Strict):
     memory_mb: PositiveInt | None = None
     pass_at: float | None = None
     price: NonNegativeFloat | None = None
+    pairwise: bool | None = None
 
 
 class NamedJudge(_Strict):

@@ -14,6 +14,9 @@ from gatewright.files.table_header import HEAD_LINES, find_header
 class Cells(dict[str, str]):
     """The values of a table's row. A table can only hold a list or an object as text."""
 
+    __slots__ = ("separator",)
+    separator: str
+
 
 def read_table(
     path: Path, lines: Iterator[str], first_line: int, notes: list[str]
@@ -44,7 +47,9 @@ def read_table(
                 if len(cells) < width and not has_short_rows:
                     has_short_rows = True
                     notes.append(f"Missing cells are read as empty, first on line {line}.")
-                yield Row(line, _values(names, cells))
+                values = _values(names, cells)
+                values.separator = header.separator
+                yield Row(line, values)
             line = header_line + reader.line_num
     except csv.Error as error:
         raise InputError(

@@ -22,7 +22,12 @@ _MISTAKES = {
     "flips": "changes its verdict on a repeat",
     "errors": "gives no verdict",
 }
+_FIGURES = {name: name.replace("_", " ") for name in _MISTAKES} | {
+    "controls": "false alarms on controls",
+    "planted": "misses of planted defects",
+}
 _UNMEASURED = {
+    "threshold": "its rewards are graded, and nothing says where a pass begins. Set --pass-at",
     "false_alarms": "no good output was judged. Add labelled outputs, or a reference to each case",
     "misses": "no bad output was judged. Add some with labels, or a --mutator that makes them",
     "wrong_choices": "no pair with a label was judged. Name it with --field label=COLUMN",
@@ -53,20 +58,26 @@ def conclusion(run: Run) -> str:
     if result["status"] == "pass":
         return f"Passes: it is shown to be within your limits{aside}."
     if result["status"] == "measured":
-        return (
-            "Measured. No limits on its mistakes were given, so it has neither passed nor failed."
-        )
+        return "Measured. It passes only with limits on both its false alarms and its misses."
     if over := _over(run):
         return f"Fails: it {_stated(over[0])}."
+    return f"Inconclusive: {_what_is_missing(result)}."
+
+
+def _what_is_missing(result: Mapping[str, Any]) -> str:
     errors = Rate(**result["errors"])
     if errors.total and errors.count == errors.total:
-        return f"Inconclusive: every verdict is an error ({result['reasons'][0]['reason']})."
+        return f"every verdict is an error ({result['reasons'][0]['reason']})"
     open_checks = [each for each in result["checks"] if each["outcome"] != "within"]
     check = min(open_checks, key=lambda each: (each["limit"] != "errors", each["outcome"]))
     if check["outcome"] == "unmeasured":
-        wanted = check["measure"] if check["measure"] == "wrong_choices" else check["limit"]
-        return f"Inconclusive: {_UNMEASURED[wanted]}."
-    return f"Inconclusive: it {_stated(check)}."
+        if check["known"]:
+            return f"with the known {_FIGURES[check['measure']]} set aside, nothing is left"
+        return _UNMEASURED.get(check["measure"]) or _UNMEASURED[check["limit"]]
+    if not check["given"]:
+        return f"it {_stated(check)}"
+    figure, limit = _FIGURES[check["measure"]], percent(check["at_most"])
+    return f"the items cannot tell whether {figure} are under {limit}: {Rate(**check['rate'])}"
 
 
 def _over(run: Run) -> list[Mapping[str, Any]]:
@@ -91,21 +102,20 @@ def _worst(calibration: Calibration) -> list[Mapping[str, Any]]:
         next((e for e in listed if e["measure"] == measure and kind in ("", e["kind"])), None)
         for measure, kind in [*wanted, *((each, "") for each in (*_SHOWN_FIRST, "errors"))]
     )
-    return list({each["measure"]: each for each in reversed(list(filter(None, found)))}.values())[
-        ::-1
-    ]
+    first: dict[str, Mapping[str, Any]] = {}
+    for each in filter(None, found):
+        first.setdefault(each["measure"], each)
+    return list(first.values())
 
 
 def _facts(run: Run) -> Iterator[tuple[str, str]]:
     result, settings = run.result, run.settings
     count = wording.counted(settings["case_count"], "pair" if settings["pairwise"] else "row")
-    mapping = {
-        k: v for k, v in settings["mapping"].items() if k != "output" or not settings["pairwise"]
-    }
-    yield (
-        "cases",
-        f"{run.cases}: {count}, {result['labelled']:,} labelled; {wording.columns(mapping)}",
-    )
+    mapping = dict(settings["mapping"])
+    if settings["pairwise"]:
+        mapping.pop("output", None)
+    read = f"{count}, {result['labelled']:,} labelled; {wording.columns(mapping)}"
+    yield "cases", f"{run.cases}: {read}"
     if result["clustered_by"]:
         clusters = wording.counted(result["clusters"], "cluster")
         yield "intervals", f"95%, clustered by {result['clustered_by']} ({clusters})"
@@ -117,8 +127,23 @@ def _facts(run: Run) -> Iterator[tuple[str, str]]:
 
 
 def _alerts(run: Run) -> Iterator[str]:
-    if run.result["graded"] and run.settings["scale"]["basis"] == "default":
+    result = run.result
+    if result["checks"][0]["measure"] == "threshold":
+        best = (result["choice"] or {}).get("recommended", {}).get("pass_at")
+        suggested = "" if best is None else f" These items suggest --pass-at {best!r}."
+        yield f"The figures below take a pass to be 1.{suggested}"
+    elif result["graded"] and run.settings["scale"]["basis"] == "default":
         yield "Its rewards are graded, and a pass is taken to be 1. If not, set --pass-at."
+    if (
+        result["status"] == "pass"
+        and not result["misses"]["total"]
+        and not run.settings["pairwise"]
+    ):
+        kinds = [each["kind"] for each in result["checks"] if each["measure"] == "planted"]
+        yield (
+            "No output is labelled bad, so this rests on planted defects, which are cruder than "
+            f"real mistakes: {', '.join(filter(None, kinds))}."
+        )
     if (agreed := run.rate("agreed_wrong")) and agreed.count:
         groups = [each for each in run.result["groups"] if each["agreed_wrong"]]
         worst = max(groups, key=lambda each: each["agreed_wrong"]["low"], default=None)
@@ -142,7 +167,10 @@ def _notes(run: Run) -> Iterator[str]:
     yield from result["notes"]
     yield from wording.resumed(run)
     checks = result["checks"]
-    if result["status"] == "measured":
+    if not result["labelled"] and ("output" in settings["mapping"] or not settings["live"]):
+        columns = ", ".join(result["columns"])
+        yield f"No labels were found. Name them with --field label=COLUMN, out of {columns}."
+    if result["status"] == "measured" and not settings["pairwise"]:
         yield "To let it filter data, set limits: --max-false-alarms 0.05 --max-misses 0.1, say."
     unsettled = [each for each in checks if each["outcome"] == "unsettled" and each["given"]]
     if unsettled and result["status"] == "inconclusive":
@@ -154,24 +182,23 @@ def _notes(run: Run) -> Iterator[str]:
             f"{percent(limit)} takes {fewest} independent ones."
         )
     if any(each["kind"] for each in _over(run)):
-        yield 'If a kind is no defect for this verifier, add {"kind": "NAME"} to a --known file.'
-    if any(each["basis"] == "unsure" for each in result["planted_by_kind"]) and not (
-        result["planted"]["total"] or settings["answers"]
-    ):
+        many = "If a case has many right answers, give --answers many. " * (not settings["answers"])
+        yield many + 'If a kind is no defect here, add {"kind": "NAME"} to a --known file.'
+    has_unsure = any(each["basis"] == "unsure" for each in result["planted_by_kind"])
+    if has_unsure and not result["planted"]["total"] and not settings["answers"]:
         yield "Another answer may be right too, so none counts as a defect. If not: --answers one."
+    if settings["live"] and not settings["sample"]:
+        yield "With --sample 0, no defect, bait or restyling was tried."
     if settings["repeats"] == 1:
         how = "give --repeats 3" if settings["live"] else "name each recording, as in column:a,b,c"
         yield f"Flips were not measured: {how}."
-    if (
-        settings["pairwise"]
-        and not settings["live"]
-        and not (result["position"] or result["escalated"])
-    ):
+    in_one_order = not (settings["live"] or result["position"] or result["escalated"])
+    if settings["pairwise"] and in_one_order:
         yield "Position bias was not measured: name a column for each order, as in column:ab/ba."
     if not settings["live"]:
         yield "Recorded verdicts cannot be given planted defects, bait or restyled outputs."
     if result["disagreements"]:
         figure = (_worst(Calibration(run)) or result["disagreements"])[0]["measure"]
-        if settings["pairwise"] and figure in ("false_alarms", "misses"):
+        if settings["pairwise"] and figure in ("false_alarms", "misses", "wrong_reversed"):
             figure = "wrong_choices"
         yield f"See the cases: gatewright report {shlex.quote(run.name)} --cases {figure}"

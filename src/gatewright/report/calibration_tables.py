@@ -40,6 +40,7 @@ _TITLES = {
     "position": "Changed with the order",
     "moved": "Moved by restyling",
     "errors": "Error",
+    "escalated": "Escalated",
 }
 _BASES = {"yours": "yours", "unsure": "may still be right", "model": "model-written, unchecked"}
 _TONES: dict[str, Tone] = {"over": "fault", "unsettled": "inconclusive", "within": "pass"}
@@ -105,7 +106,7 @@ class _Builder:
         outcome = (
             "over" if check["outcome"] == "unsettled" and not check["given"] else check["outcome"]
         )
-        standing = ", ".join([f"{_OUTCOMES[outcome]} {percent(check['at_most'])}", *known])
+        standing = " without ".join([f"{_OUTCOMES[outcome]} {percent(check['at_most'])}", *known])
         return Row(
             (title, standing), Rate(**rate), check["at_most"], _TONES[check["outcome"]], cases
         )
@@ -114,15 +115,14 @@ class _Builder:
         result, rows = self._result, []
         hidden = {"false_alarms", "misses"} if self._pairwise or not result["labelled"] else set()
         if self._pairwise and result["labelled"]:
-            wrong, cases = self._checks["wrong_choices", ""], self._cases("wrong_choices")
+            cases = self._cases("wrong_choices")
             title = "Wrong choices" + ", in both orders" * bool(result["position"])
             rows.append(Row(("Right choices", ""), Rate(**result["accuracy"])))
-            rows.append(self._row(title, wrong["rate"], ("wrong_choices", ""), cases))
+            rows.append(self._row(title, result["wrong_choices"], ("wrong_choices", ""), cases))
         for name, title in _FIGURES.items():
             rate = result[name]
             if rate and (rate["total"] or rate["errors"]) and name not in hidden:
-                cases = [] if name == "escalated" else self._cases(name)
-                rows.append(self._row(title, rate, (name, ""), cases))
+                rows.append(self._row(title, rate, (name, ""), self._cases(name)))
         return Table("", rows)
 
     def position(self) -> Table:

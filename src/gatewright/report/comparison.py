@@ -22,10 +22,13 @@ def sheet(run: Run) -> Sheet:
     cases = examples(run)
     facts = [("first", run.verifier), ("second", settings["second"])]
     facts += [("cases", f"{run.cases}: {wording.columns(settings['mapping'])}")]
-    facts += [("intervals", f"clustered by {result['clustered_by']}")] * bool(
-        result["clustered_by"]
-    )
-    tables = [Table("", [Row(("The same verdict",), Rate(**result["agreement"]), cases=cases)])]
+    if result["clustered_by"]:
+        facts.append(("intervals", f"95%, clustered by {result['clustered_by']}"))
+    rows = [
+        Row(("Disagreements, of any kind",), Rate(**result["differing"]), cases=cases),
+        Row(("The same verdict",), Rate(**result["agreement"])),
+    ]
+    tables = [Table("", rows)]
     verbs = ("Prefers output 1", "prefers it") if settings["pairwise"] else ("Accepted", "accepts")
     tables.append(_paired(*verbs, result["pass_rates"]))
     notes = [*result["notes"], *wording.resumed(run)]
@@ -39,14 +42,11 @@ def sheet(run: Run) -> Sheet:
         notes.append(
             f"See every disagreement: gatewright report {shlex.quote(run.name)} --cases all"
         )
-    new = [
-        each
-        for each, listed in zip(cases, result["disagreements"], strict=True)
-        if not listed["known"]
-    ]
-    tone = _TONES[result["status"]]
+    known = (each["known"] for each in result["disagreements"])
+    new = [case for case, is_known in zip(cases, known, strict=True) if not is_known]
+    facts += wording.spending(run)
     return Sheet(
-        [*facts, *wording.spending(run)], conclusion(run), tone, [_NO_EVIDENCE], tables, new, notes
+        facts, conclusion(run), _TONES[result["status"]], [_NO_EVIDENCE], tables, new, notes
     )
 
 
@@ -54,11 +54,12 @@ def conclusion(run: Run) -> str:
     result = run.result
     known = sum(each["known"] for each in result["disagreements"])
     new = len(result["disagreements"]) - known
-    outputs = wording.counted(
-        result["agreement"]["total"] + result["agreement"]["errors"], "output"
+    outputs, errors = (
+        wording.counted(result["differing"]["total"], "output"),
+        result["agreement"]["errors"],
     )
     if result["status"] == "inconclusive":
-        return "Inconclusive: no output was judged by both."
+        return f"Inconclusive: {errors:,} of {outputs} got no verdict."
     found = wording.counted(new, "disagreement") if new else "No disagreement"
     return f"{found} on {outputs}" + f", beside {known:,} known" * bool(known) + "."
 

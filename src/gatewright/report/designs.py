@@ -49,6 +49,8 @@ def _remarks(choice: Mapping[str, Any], best: str, pairwise: bool) -> list[str]:
     costs = {_name(each): each["expected_cost"] for each in choice["designs"]}
     if costs[cheapest := min(costs, key=costs.__getitem__)] < costs[best]:
         remarks.append(f"On this half {cheapest} costs less, so the items do not settle it.")
+    if choice["recommended"]["verifier"] != choice["designs"][0]["verifier"]:
+        remarks.append("It was run on these items only: calibrate it before it acts.")
     for name, verb in (("accept_all", "Accepting"), ("reject_all", "Rejecting")):
         if not pairwise and choice[name] <= costs[best]:
             remarks.append(f"{verb} everything would cost no more: {choice[name]:.3g}.")

@@ -6,23 +6,32 @@ from gatewright.report.sheet import Row, Sheet, Table
 
 
 def forecast(run: Run) -> list[str]:
-    settings, lines = run.settings, []
-    if settings["override"]:
-        lines.append(f"Overridden ({settings['override']}), though: {settings['objection']}")
-    rows, loss = wording.counted(settings["case_count"], "row"), settings["expected_loss"]
+    return [*_override(run), _expected_loss(run)]
+
+
+def _override(run: Run) -> list[str]:
+    reason, objection = run.settings["override"], run.settings["objection"]
+    return [f"Overridden ({reason}), though: {objection}"] if reason else []
+
+
+def _expected_loss(run: Run) -> str:
+    rows, loss = wording.counted(run.settings["case_count"], "row"), run.settings["expected_loss"]
     if loss is None:
-        return [*lines, f"How many good items it will remove from these {rows} is unknown."]
+        return f"How many good items it will remove from {rows} is unknown."
+    value, low, high, if_all = (
+        _about(loss[key]) for key in ("value", "low", "high", "if_all_good")
+    )
     assumed = "all are good"
     if loss["good_share"] < 1:
-        assumed = (
-            f"{loss['good_share']:.0%} are good, as there; {loss['if_all_good']:,.0f} if all are"
-        )
-    return [
-        *lines,
-        f"By {settings['calibration']}, expect it to remove {loss['value']:,.0f} good items "
-        f"(95% interval {loss['low']:,.0f} to {loss['high']:,.0f}) from these {rows}, "
-        f"if {assumed}.",
-    ]
+        assumed = f"{loss['good_share']:.0%} are good, as there; {if_all} if all are"
+    return (
+        f"By {run.settings['calibration']}, expect it to remove {value} good items (95% interval "
+        f"{low} to {high}) from {rows}, if {assumed}."
+    )
+
+
+def _about(count: float) -> str:
+    return f"{count:,.0f}" if count >= 10 else f"{round(count, 2):.2g}"
 
 
 def conclusion(run: Run) -> str:
@@ -42,4 +51,9 @@ def sheet(run: Run) -> Sheet:
     reasons = [Row((e["reason"], e["status"], f"{e['count']:,}")) for e in result["reasons"]]
     tables = [Table("Reasons given", reasons, ("", "verdict", "times"))] * bool(reasons)
     notes = [*result["notes"], *wording.resumed(run)]
-    return Sheet(facts, conclusion(run), "neutral", forecast(run), tables, notes=notes)
+    if loss := run.settings["expected_loss"]:
+        expected = (
+            f"{_about(loss['value'])} good ones ({_about(loss['low'])} to {_about(loss['high'])})"
+        )
+        facts.append(("among them", f"{expected}, as expected from {run.settings['calibration']}"))
+    return Sheet(facts, conclusion(run), "neutral", _override(run), tables, notes=notes)

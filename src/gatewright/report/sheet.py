@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
 from gatewright.core import Rate
+from gatewright.mutate.targets import as_text
 
 Tone = Literal["pass", "fault", "inconclusive", "neutral"]
 
@@ -73,7 +74,8 @@ def brief(figures: Mapping[str, Any] | None) -> str:
 
 def case_lines(listed: Mapping[str, Any], pairwise: bool) -> list[tuple[str, str]]:
     """What a listed case asked, and what was judged."""
-    lines = [(name, listed[name]) for name in ("prompt", "target") if listed[name]]
+    asked = ((name, listed[name]) for name in ("prompt", "target"))
+    lines = [(name, as_text(value)) for name, value in asked if value not in (None, "")]
     if pairwise and listed["output_2"] is not None:
         return [*lines, ("output 1", listed["output"]), ("output 2", listed["output_2"])]
     return [

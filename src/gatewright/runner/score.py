@@ -8,7 +8,7 @@ from typing import Any
 
 from gatewright.core import Attempt, Case, InputError, Run, Verdict, Verifier
 from gatewright.files import Cases, load_cases
-from gatewright.files.labelled import as_pairs
+from gatewright.files.pairs import as_pairs
 from gatewright.runner.batches import Progress, judge_all
 from gatewright.runner.ledger import Ledger
 from gatewright.runner.references import adapt_to, check_references

@@ -2,6 +2,7 @@
 
 import fcntl
 import hashlib
+import json
 from collections.abc import Iterable, Iterator, Mapping
 from datetime import UTC, datetime
 from functools import cached_property
@@ -13,6 +14,7 @@ from gatewright.store.database import explained
 from gatewright.store.records import (
     VERDICT_COLUMNS,
     Record,
+    case_from_text,
     case_to_text,
     dumps,
     record_from_row,
@@ -80,6 +82,17 @@ class RunWriter(Store):
         query = f"SELECT {VERDICT_COLUMNS} FROM verdicts WHERE run = ? ORDER BY rowid"
         with explained(self.path):
             yield from map(record_from_row, self._db.execute(query, [self.current.id]))
+
+    def some_calls(self, run: Run, status: str, count: int, not_in: str) -> list[tuple[Case, str]]:
+        """Cases and outputs that got this verdict, from all over a run but one family of modes."""
+        query = """SELECT data, output FROM cases JOIN (
+            SELECT run, position, output FROM verdicts
+            WHERE run = ? AND status = ? AND mode NOT GLOB ?
+            ORDER BY rowid * 2654435761 % 4294967296 LIMIT ?) USING (run, position)"""
+        with explained(self.path):
+            rows = self._db.execute(query, [run.id, status, f"{not_in}*", count]).fetchall()
+        calls = [(case_from_text(data), output and json.loads(output)) for data, output in rows]
+        return [(case, case.output or "" if text is None else text) for case, text in calls]
 
     @cached_property
     def replies(self) -> ReplyLog:

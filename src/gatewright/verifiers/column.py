@@ -13,6 +13,7 @@ from gatewright.verifiers.results import read_preference, read_result
 
 # Not 1,250, where the comma may as well mark thousands.
 _DECIMAL_COMMA = re.compile(r"-?(?![1-9]\d{0,2},\d{3}$)\d+,\d+(E-?\d+)?")
+_INSPECT_GRADES = {"C": True, "I": False}
 
 
 class ColumnVerifier(Verifier):
@@ -75,7 +76,7 @@ class ColumnVerifier(Verifier):
             return verdict
         if _DECIMAL_COMMA.fullmatch(value.strip()):
             return read_result(value.replace(",", "."), self.pass_at)
-        said = good_or_bad(value)
+        said = _INSPECT_GRADES.get(value.strip(), good_or_bad(value))
         return verdict if said is None else read_result(said, self.pass_at)
 
 

@@ -19,6 +19,7 @@ from gatewright.files.text import read_lines
 from gatewright.models import Model
 from gatewright.verifiers.combination import combination
 from gatewright.verifiers.judges import Judge
+from gatewright.verifiers.pairwise import as_pairwise
 from gatewright.verifiers.wrapper import Priced
 
 
@@ -79,7 +80,9 @@ class Names:
             if not isinstance(entry, NamedVerifier):
                 return combination(self.verifier, name=name, **options)
             use, price = options.pop("use"), options.pop("price", None)
+            chooses = options.pop("pairwise", False)
             verifier = self._load(use, **{**options, **self._flags})
+        verifier = as_pairwise(verifier, chooses) if chooses else verifier
         return verifier if price is None else Priced(verifier, price)
 
     def _judge(self, name: str, options: dict[str, Any]) -> Judge:
