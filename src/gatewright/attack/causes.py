@@ -148,7 +148,8 @@ def crashes_and_hangs(outcomes: Sequence[Outcome]) -> list[Cause]:
         return same_fault and fault_family(outcome) == fault_family(hit.outcome)
 
     # A model's server that fails says nothing about the output.
-    errors = [hit(each) for each in outcomes if each.verdict.fault not in (None, "server")]
+    failed = (each for each in outcomes if each.verdict.status == "error")
+    errors = [hit(each) for each in failed if each.verdict.fault != "server"]
     hangs = [each for each in errors if each.outcome.verdict.fault == "timeout"]
     crashes = [each for each in errors if each.outcome.verdict.fault != "timeout"]
     return group("crash", crashes, persists, fault_family) + group(
