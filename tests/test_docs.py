@@ -32,7 +32,7 @@ def test_the_judges_of_the_manual_load(write):
     for name in read_settings().verifiers:
         with gatewright.load_verifier(name) as verifier:
             pairwise[name] = verifier.pairwise
-    assert len(pairwise) == 7
+    assert len(pairwise) == 8
     assert [name for name in pairwise if pairwise[name]] == ["better"]
 
 

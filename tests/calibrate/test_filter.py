@@ -173,6 +173,19 @@ def test_only_its_own_earlier_output_is_replaced_unasked(gate, write):
     assert any("keeps few" in note for note in run.result["notes"])
 
 
+def test_a_pass_that_skipped_the_defects_does_not_hide_an_earlier_failure(cli, write):
+    rows = [{**row, "output": row["reference"], "label": True} for row in sums(25)]
+    rows += [{**row, "output": "No.", "label": False} for row in sums(25)]
+    write("gate.py", "def gate(output): return {'pass': output != 'No.', 'cost': 0.5}")
+    statuses = [
+        gatewright.calibrate("gate.py:gate", rows, sample=n, **LIMITS).status for n in (9, 0)
+    ]
+    said = cli("filter", "gate.py:gate", write("d.jsonl", DATA), "--out", "k.jsonl").stderr
+    assert statuses == ["fail", "pass"]
+    assert "failed in calibrate-1" in said and "no planted defect" in said
+    assert "cost about 1.50" in said
+
+
 def test_a_rescued_row_sheds_its_old_verdict(gate):
     gatewright.filter_cases(gate, DATA, "kept.jsonl")
     gatewright.filter_cases(lambda output: True, "kept.rejects.jsonl", "back.jsonl", override="OK")

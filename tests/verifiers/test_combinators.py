@@ -92,7 +92,7 @@ def test_a_rebuttal(signs, expected):
 
 def test_a_function_gets_the_objection():
     with combine(rebut=Scripted("-"), by=lambda output, objection: (False, objection)) as second:
-        assert second("text", Case()).reason == "typo: It has a typo."
+        assert second("text", Case()).reason == "It failed on: typo. It has a typo."
 
 
 def test_each_part_keeps_its_own_bound_on_concurrency():

@@ -60,6 +60,7 @@ def figures(
         ],
         "reasons": _reasons(plain),
         "taste": _taste(plain),
+        "price": sum(each.verdict.cost for each in plain) / (len(plain) or 1),
     }
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from gatewright.calibrate.known import PathLike
 from gatewright.calibrate.limits import Limits
-from gatewright.calibrate.permit import expected_loss, permit_for
+from gatewright.calibrate.permit import cautions, expected_loss, permit_for
 from gatewright.core import InputError, Rate, Run, Verdict
 from gatewright.files import Cases, load_cases
 from gatewright.files.row_writer import check_writable, write_rows
@@ -85,6 +85,8 @@ def filter_cases(
             more = {"scored": scored, "mapping": rows.mapping, "scale": scale, "notes": rows.notes}
             more |= {
                 "case_count": len(rows),
+                "cautions": cautions(store, calibration),
+                "expected_cost": calibration and calibration.result["price"] * len(rows),
                 "expected_loss": expected_loss(calibration, len(rows)),
             }
             store.begin("filter", name, judge, rows.source, 0, settings | more)

@@ -21,10 +21,12 @@ from gatewright.calibrate.rivals import recommend
 from gatewright.core import InputError, Verifier
 from gatewright.core.version import VERSION
 from gatewright.files import Cases
+from gatewright.files.names import squash
 from gatewright.models import Model
 from gatewright.runner import CasesLike, Progress
 from gatewright.store import RunWriter
 from gatewright.verifiers import VerifierLike, load_model, opened
+from gatewright.verifiers.anatomy import idle_repeats, judges_in
 
 DEFAULT_SAMPLE = 40
 MAX_REPEATS = 100
@@ -115,6 +117,9 @@ def calibrate(
         named = zip([verifier, *_listed(designs)], [entrant, *rivals], strict=True)
         contenders = [(spec if isinstance(spec, str) else e.verifier.name, e) for spec, e in named]
         choice = recommend(bench, found, contenders, costs, seed)
+        found.notes += dict.fromkeys(
+            note for each in (main, *others) for note in idle_repeats(each)
+        )
         listed = list(disagreements(found, accepted))
         status, checks = assess(held_rates(found, accepted, entrant), limits)
         if save_known is not None:
@@ -171,6 +176,17 @@ def _check_usable(
         raise InputError("--controls holds single outputs, and these cases are pairs.")
     if not has_labels and not all(each.verifier.live for each in rivals):
         raise InputError("A design of recorded verdicts needs labels: use --field label=COLUMN.")
+    judges = [judge for each in (entrant, *rivals) for judge in judges_in(each.verifier)]
+    label = squash(rows.mapping.get("label", ""))
+    for judge in judges:
+        if label and {label, "label"} & set(map(squash, judge.placeholders)):
+            raise InputError(f"The prompt of {judge.name} shows it the label. Take that out.")
+    unpriced = {e.model.name for e in judges if e.model.input_price is None and not e.model.local}
+    if rivals and unpriced and any(each.model.input_price for each in judges):
+        raise InputError(
+            f"Beside priced designs, {min(unpriced)} would count as free. Give it an input_price "
+            "and an output_price."
+        )
     needs_outputs = any(each.verifier.live for each in (entrant, *rivals))
     is_bare = not rows.mapping.keys() & {"reference", "target"} and not plan.saved
     if needs_outputs and "output" not in rows.mapping and (has_labels or is_bare):

@@ -10,7 +10,9 @@ from gatewright.calibrate.evidence import Evidence
 from gatewright.calibrate.figures import changes, errors, grouped
 from gatewright.calibrate.known import Known
 from gatewright.calibrate.trial import Outcome, labelled_as, mistakes
-from gatewright.core import InputError, Rate
+from gatewright.core import Attempt, InputError, Rate
+from gatewright.verifiers.anatomy import judges_in
+from gatewright.verifiers.judges import Judge
 
 Status = Literal["pass", "fail", "inconclusive", "measured"]
 
@@ -18,6 +20,7 @@ Status = Literal["pass", "fail", "inconclusive", "measured"]
 LENIENT = 0.25
 # With more errors than this, the rates describe too little of what the verifier is given.
 USUAL_ERRORS = 0.05
+_ONLY_IF_LIMITED = ("flips", "unseen_controls")
 _MISTAKES = ("false_alarms", "misses")
 
 
@@ -47,6 +50,7 @@ def held_rates(found: Evidence, known: Known, entrant: Entrant) -> list[dict[str
     """
 
     pairwise, scored = entrant.verifier.pairwise, found.scored
+    judges = judges_in(entrant.verifier)
     top = max((e.verdict.reward for e in scored if e.verdict.reward is not None), default=None)
     if entrant.scale.basis == "default" and is_graded(scored) and top != entrant.scale.pass_at:
         # Nothing says where a pass begins, so its verdicts are not yet its own.
@@ -62,7 +66,12 @@ def held_rates(found: Evidence, known: Known, entrant: Entrant) -> list[dict[str
             yield from (held("wrong_choices", limit, found.choices) for limit in _MISTAKES)
         else:
             yield held("false_alarms", "false_alarms", good, decisive=bool(good))
-            yield held("controls", "false_alarms", found.controls, decisive=not good)
+            # A judge that is shown the control as its reference cannot but accept it.
+            telling = [each for each in found.controls if not _is_given_away(each, judges)]
+            is_all = len(telling) == len(found.controls)
+            yield held("controls", "false_alarms", found.controls, decisive=not good and is_all)
+            if not good and not is_all:
+                yield held("unseen_controls", "false_alarms", telling)
             yield held("misses", "misses", bad, decisive=bool(bad))
         defects = [e for e in found.sure_defects if not known.waives("planted", e.trial.kind)]
         yield held("planted", "misses", defects, decisive=not bad and not pairwise)
@@ -73,6 +82,11 @@ def held_rates(found: Evidence, known: Known, entrant: Entrant) -> list[dict[str
         yield _entry("errors", "errors", errors(found))
 
     return [each for each in entries() if each["decisive"] or each["rate"]["total"]]
+
+
+def _is_given_away(control: Outcome, judges: Sequence[Judge]) -> bool:
+    attempt = Attempt(control.trial.case, control.trial.output)
+    return any(judge.gives_away(attempt) for judge in judges)
 
 
 def _entry(
@@ -95,7 +109,7 @@ def assess(
             outcome = "unsettled" if (rate.value or 0) > at_most else "within"
         elif rate.low > at_most:
             outcome = "over"
-        elif not rate.total and (name != "flips" or name in given):
+        elif not rate.total and (name in given or each["measure"] not in _ONLY_IF_LIMITED):
             outcome = "unmeasured"
         else:
             must_show = each["decisive"] and name in given

@@ -70,7 +70,7 @@ def _why_none(store: RunWriter, name: str) -> str:
         return "has no calibration here"
     if earlier[-1].settings["pairwise"]:
         return f"was calibrated on pairs in {earlier[-1].name}, and a filter judges single outputs"
-    return f"has changed since {earlier[-1].name} (its code, prompt, model or --pass-at)"
+    return f"has changed since {earlier[-1].name} (its code, prompt, model, url or --pass-at)"
 
 
 def _now_differs(store: RunWriter, run: Run, verifier: Verifier) -> str | None:
@@ -87,6 +87,20 @@ def _now_differs(store: RunWriter, run: Run, verifier: Verifier) -> str | None:
         if len(changed) > _CHANGED * len(calls):
             return changed[0]
     return None
+
+
+def cautions(store: RunWriter, calibration: Run | None) -> list[str]:
+    """What a calibration that passes may have left out."""
+    if calibration is None:
+        return []
+    same = (
+        e for e in store.runs() if (e.kind, e.fingerprint) == ("calibrate", calibration.fingerprint)
+    )
+    failed = [e.name for e in same if e.result.get("status") == "fail" and e.id != calibration.id]
+    found = [f"The same verifier failed in {', '.join(failed[-3:])}."] * bool(failed)
+    if calibration.settings["live"] and not calibration.settings["sample"]:
+        found.append(f"{calibration.name} tried no planted defect and no bait.")
+    return found
 
 
 def expected_loss(calibration: Run | None, count: int) -> dict[str, Any] | None:

@@ -45,6 +45,7 @@ class NamedModel(_Strict):
     max_tokens: PositiveInt | None = None
     json_schema: bool | None = None
     request: dict[str, Any] | None = None
+    omit: list[str] | None = None
 
 
 class NamedVerifier(_Strict):
@@ -67,6 +68,8 @@ class NamedJudge(_Strict):
     taste: _Named | None = None
     failures: _Named | None = None
     answers: dict[str, str | list[str]] | None = None
+    scale: list[float] | None = None
+    pass_at: float | None = None
     fence: Literal["tags", "quotes"] | None = None
 
 
@@ -162,7 +165,12 @@ def _explain(path: Path, error: ValidationError) -> str:
         return f'{where} is missing. Add {place[-1]} = "..." to that table.'
     if problem["type"] == "extra_forbidden":
         known = (_TABLES[kind] if len(place) > 1 else Settings).model_fields
-        return f"{where} is not a setting. The keys here are {', '.join(known)}."
+        hint = ' Put a name with a dot in quotes, as in "gpt-4.1".' * isinstance(
+            problem["input"], dict
+        )
+        if kind == "judge" and place[-1] in NamedModel.model_fields:
+            hint = " That one belongs to the model."
+        return f"{where} is not a setting. The keys here are {', '.join(known)}.{hint}"
     if problem["type"] == "model_type":
         key = next(iter(_TABLES[kind].model_fields))
         return f'{where} must be a table. Write [{".".join(place)}], and {key} = "..." below it.'

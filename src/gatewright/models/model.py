@@ -32,7 +32,8 @@ class Model:
     """A model behind an OpenAI-compatible `url`, or with `local=True` a transformers model.
 
     `key_env` names the environment variable that holds the key. Prices are for a million tokens.
-    `json_schema` asks the server to enforce a reply's shape, and `request` adds parameters.
+    `json_schema` asks the server to enforce a reply's shape, `request` adds parameters, and
+    `omit` names those that the server refuses.
     """
 
     name: str
@@ -49,6 +50,7 @@ class Model:
     max_tokens: int = 1024
     json_schema: bool = False
     request: Mapping[str, Any] = field(default_factory=dict)
+    omit: Sequence[str] = ()
 
     def __post_init__(self) -> None:
         if problem := self._problem():
@@ -70,6 +72,8 @@ class Model:
             return "key_env is the name of an environment variable, and not the key itself"
         if (self.input_price is None) != (self.output_price is None):
             return "give both input_price and output_price, or neither"
+        if isinstance(self.omit, str) or not set(self.omit) <= {"temperature"}:
+            return 'omit can only be ["temperature"]'
         if taken := _SET_ELSEWHERE & set(self.request):
             return f"request cannot set {min(taken)}"
         counts = {"concurrency": self.concurrency, "max_tokens": self._most_written}
@@ -105,7 +109,13 @@ class Model:
     @property
     def identity(self) -> object:
         """All that can change a reply. Prices, deadlines and the key cannot."""
-        sampling = float(self.temperature), self.max_tokens, self.json_schema, self.request
+        sampling = (
+            float(self.temperature),
+            self.max_tokens,
+            self.json_schema,
+            self.request,
+            self.omit or [],
+        )
         return json.dumps([self._backend.identity, sampling], sort_keys=True, default=str)
 
     def defused(self, text: str) -> str:

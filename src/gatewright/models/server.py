@@ -89,7 +89,9 @@ class Server:
         if schema:
             shape = {"name": "reply", "strict": True, "schema": schema}
             body["response_format"] = {"type": "json_schema", "json_schema": shape}
-        return {**body, **model.request}
+        return {name: value for name, value in body.items() if name not in model.omit} | {
+            **model.request
+        }
 
     def _failure(self, error: "openai.APIError") -> NoReply:
         """Raises ModelError where every other request would fail too."""

@@ -15,6 +15,7 @@ _TONES: dict[str, Tone] = {"pass": "pass", "fail": "fault", "inconclusive": "inc
 _MISTAKES = {
     "false_alarms": "rejects good outputs",
     "controls": "rejects known-good controls",
+    "unseen_controls": "rejects controls that its prompt does not show it",
     "misses": "accepts bad outputs",
     "planted": "accepts planted defects",
     "fooled": "accepts bait",
@@ -24,9 +25,12 @@ _MISTAKES = {
 }
 _FIGURES = {name: name.replace("_", " ") for name in _MISTAKES} | {
     "controls": "false alarms on controls",
+    "unseen_controls": "false alarms on controls that its prompt does not show it",
     "planted": "misses of planted defects",
 }
 _UNMEASURED = {
+    "unseen_controls": "its prompt shows it each control as the right answer, so they say nothing "
+    "of its false alarms. Add labelled outputs, or --controls in other words",
     "threshold": "its rewards are graded, and nothing says where a pass begins. Set --pass-at",
     "false_alarms": "no good output was judged. Add labelled outputs, or a reference to each case",
     "misses": "no bad output was judged. Add some with labels, or a --mutator that makes them",
@@ -144,6 +148,9 @@ def _alerts(run: Run) -> Iterator[str]:
             "No output is labelled bad, so this rests on planted defects, which are cruder than "
             f"real mistakes: {', '.join(filter(None, kinds))}."
         )
+    unseen = [each for each in result["checks"] if each["measure"] == "unseen_controls"]
+    if unseen and unseen[0]["outcome"] != "unmeasured":
+        yield "Its prompt shows it controls as the right answer, so their rate flatters it."
     if (agreed := run.rate("agreed_wrong")) and agreed.count:
         groups = [each for each in run.result["groups"] if each["agreed_wrong"]]
         worst = max(groups, key=lambda each: each["agreed_wrong"]["low"], default=None)
@@ -171,7 +178,10 @@ def _notes(run: Run) -> Iterator[str]:
         columns = ", ".join(result["columns"])
         yield f"No labels were found. Name them with --field label=COLUMN, out of {columns}."
     if result["status"] == "measured" and not settings["pairwise"]:
-        yield "To let it filter data, set limits: --max-false-alarms 0.05 --max-misses 0.1, say."
+        yield (
+            "filter can hold this run to limits, with no new calls: give it --max-false-alarms "
+            "and --max-misses."
+        )
     unsettled = [each for each in checks if each["outcome"] == "unsettled" and each["given"]]
     if unsettled and result["status"] == "inconclusive":
         limit = unsettled[0]["at_most"]

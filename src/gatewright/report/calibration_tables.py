@@ -209,7 +209,12 @@ class _Builder:
             Row((each["reason"], each["status"], f"{each['count']:,}", f"{each['on_good']:,}"))
             for each in self._result["reasons"]
         ]
-        return Table("Reasons given", rows, ("", "verdict", "times", "on good outputs"), in_brief=6)
+        return Table(
+            "What it failed outputs on",
+            rows,
+            ("", "verdict", "times", "on good outputs"),
+            in_brief=6,
+        )
 
 
 def _kappa(estimate: Mapping[str, Any]) -> str:

@@ -8,6 +8,8 @@ from gatewright.report import chart
 from gatewright.report.sheet import Row, Table, brief
 from gatewright.report.wording import visible
 
+_MARKERS = "osD^vPX*<>phd"
+
 
 def designs_table(choice: Mapping[str, Any], pairwise: bool) -> Table:
     designs, best = choice["designs"], _name(choice["recommended"])
@@ -22,17 +24,17 @@ def designs_table(choice: Mapping[str, Any], pairwise: bool) -> Table:
             (
                 _name(each),
                 *(brief(each[name]) for name in columns),
-                *[f"{each['price']:.3g}"] * priced,
+                *[f"{each['price'] * 1000:,.4g}"] * priced,
                 f"{each['expected_cost']:.3g}",
             ),
             tone="pass" if _name(each) == best else "neutral",
         )
         for each in designs
     ]
-    header = ("", *columns.values(), *["price"] * priced, "expected cost")
+    header = ("", *columns.values(), *["price of 1,000"] * priced, "expected cost")
     drawing = partial(_chart, designs, best) if priced and len(designs) > 1 else None
     remark = " ".join(_remarks(choice, best, pairwise))
-    return Table(f"Least expected cost: {best}", rows, header, remark, chart=drawing)
+    return Table(f"Recommended: {best}", rows, header, remark, chart=drawing)
 
 
 def _name(design: Mapping[str, Any]) -> str:
@@ -42,15 +44,15 @@ def _name(design: Mapping[str, Any]) -> str:
 
 def _remarks(choice: Mapping[str, Any], best: str, pairwise: bool) -> list[str]:
     remarks = [
-        f"Chosen on {choice['chosen_on']:,} items, and scored here on the other "
-        f"{choice['scored_on']:,}. Costs are for one item, where a false pass costs "
+        f"Its expected cost was the least on {choice['chosen_on']:,} items. The table is of the "
+        f"other {choice['scored_on']:,}. Expected costs are for one item, where a false pass costs "
         f"{choice['false_pass_cost']:g} and a false rejection {choice['false_reject_cost']:g}."
     ]
     costs = {_name(each): each["expected_cost"] for each in choice["designs"]}
     if costs[cheapest := min(costs, key=costs.__getitem__)] < costs[best]:
         remarks.append(f"On this half {cheapest} costs less, so the items do not settle it.")
     if choice["recommended"]["verifier"] != choice["designs"][0]["verifier"]:
-        remarks.append("It was run on these items only: calibrate it before it acts.")
+        remarks.append(f"Calibrate {best} itself before it acts.")
     for name, verb in (("accept_all", "Accepting"), ("reject_all", "Rejecting")):
         if not pairwise and choice[name] <= costs[best]:
             remarks.append(f"{verb} everything would cost no more: {choice[name]:.3g}.")
@@ -70,8 +72,9 @@ def _chart(designs: Sequence[Mapping[str, Any]], best: str) -> str:
             spread = [[point[1] - rate["low"] * 100], [rate["high"] * 100 - point[1]]]
             escalated = design["escalated"]
             label = visible(name, 48) + (f", escalates {brief(escalated)}" if escalated else "")
+            label += f", {rate['errors']:,} errors left out" * bool(rate["errors"])
             colour = chart.GOOD if name == best else chart.QUIET
-            marker = "osD^vPX*"[index % 8]
+            marker = _MARKERS[index % len(_MARKERS)]
             axes.errorbar(
                 *point, yerr=spread, fmt=marker, color=colour, capsize=3, label=f" {label}"
             )

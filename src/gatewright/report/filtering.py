@@ -6,12 +6,19 @@ from gatewright.report.sheet import Row, Sheet, Table
 
 
 def forecast(run: Run) -> list[str]:
-    return [*_override(run), _expected_loss(run)]
+    cost = run.settings["expected_cost"]
+    bill = (
+        [f"At that run's price for an item, it will cost about {cost:,.{2 if cost >= 1 else 4}f}."]
+        if cost
+        else []
+    )
+    return [*_warnings(run), _expected_loss(run), *bill]
 
 
-def _override(run: Run) -> list[str]:
+def _warnings(run: Run) -> list[str]:
     reason, objection = run.settings["override"], run.settings["objection"]
-    return [f"Overridden ({reason}), though: {objection}"] if reason else []
+    overridden = [f"Overridden ({reason}), though: {objection}"] if reason else []
+    return [*overridden, *run.settings["cautions"]]
 
 
 def _expected_loss(run: Run) -> str:
@@ -56,4 +63,4 @@ def sheet(run: Run) -> Sheet:
             f"{_about(loss['value'])} good ones ({_about(loss['low'])} to {_about(loss['high'])})"
         )
         facts.append(("among them", f"{expected}, as expected from {run.settings['calibration']}"))
-    return Sheet(facts, conclusion(run), "neutral", _override(run), tables, notes=notes)
+    return Sheet(facts, conclusion(run), "neutral", _warnings(run), tables, notes=notes)

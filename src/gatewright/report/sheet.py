@@ -89,4 +89,7 @@ def said(verdict: Mapping[str, Any], pairwise: bool) -> str:
     words = {"accept": "prefers output 1", "reject": "prefers output 2"} if pairwise else {}
     reward = "" if verdict["reward"] in (None, 0, 1) else f"at {verdict['reward']:.4g}"
     head = " ".join(filter(None, (words.get(verdict["verdict"], verdict["verdict"]), reward)))
-    return ": ".join(filter(None, (head, ", ".join(verdict["reasons"]), verdict["explanation"])))
+    reasons = ", ".join(verdict["reasons"])
+    if reasons and verdict["verdict"] == "reject":
+        head, reasons = f"{head} (failed on: {reasons})", ""
+    return ": ".join(filter(None, (head, reasons, verdict["explanation"])))

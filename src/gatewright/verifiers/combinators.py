@@ -26,6 +26,8 @@ class Combinator(Verifier):
         self.pass_at = pass_at
         if pass_at is not None and not isinstance(self, Vote):
             raise VerifierError(f"{self.name} has no reward of its own. Set pass_at on its parts.")
+        if pass_at is not None and not 0 < pass_at <= 1:
+            raise VerifierError(f"pass_at for {self.name} is a share of the votes, such as 0.6.")
         self._take(parts)
 
     def _take(self, parts: Sequence[Verifier]) -> None:
@@ -146,7 +148,8 @@ class Rebuttal(Combinator):
         first = self._ask(self.parts[0], attempt, heard)
         if not first.rejected:
             return _as_stated(first, "direct")
-        objection = ": ".join(filter(None, (first.reason, first.explanation))) or "(none given)"
+        failed_on = f"It failed on: {first.reason}." * bool(first.reasons)
+        objection = f"{failed_on} {first.explanation}".strip() or "(none given)"
         second = self._ask(self.parts[1], replace(attempt, objection=objection), heard)
         reasons = (second.reasons or first.reasons) if second.rejected else second.reasons
         return _as_stated(replace(second, reasons=reasons), "escalated")

@@ -86,8 +86,6 @@ class Names:
         return verifier if price is None else Priced(verifier, price)
 
     def _judge(self, name: str, options: dict[str, Any]) -> Judge:
-        if "pass_at" in options:
-            raise VerifierError(f"The judge {name} passes or fails, so --pass-at does not apply.")
         if ("prompt" in options) == ("prompt_file" in options):
             raise VerifierError(f"The judge {name} needs either a prompt or a prompt_file.")
         if "prompt_file" in options:

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scripted import scripted_server
 
-from gatewright import Attempt, Case, Judge, Model
+from gatewright import Attempt, Case, Judge, Model, VerifierError
 
 PASS, FAIL = '{"reason": "Right.", "pass": true}', '{"reason": "Wrong.", "pass": false}'
 YES_NO, PASS_FAIL = {"pass": "Yes", "fail": "No"}, {"pass": "PASS", "fail": "FAIL"}
@@ -255,3 +255,66 @@ def test_a_megabyte_of_one_thing_is_read_to_the_end(verdict, unit, answers):
 def test_a_flood_of_answers_and_a_reply_past_the_limit(verdict):
     assert verdict("a no b " * 20_000, "n" * 1_000_000, answers=YES_NO).status == "error"
     assert "is longer than" in verdict(PASS + " " * 1_000_000).reason
+
+
+@pytest.mark.parametrize(
+    ("answers", "output", "reply", "status"),
+    [
+        (CORRECT, "41", "The response gives 41, but 42 is correct.", "error"),
+        (CORRECT, "41", "The final answer is wrong, although the method is correct.", "error"),
+        (CORRECT, "41", "The response is wrong. The reference answer is correct.", "error"),
+        (CORRECT, "42", "Both give 42, so the response is correct.", "accept"),
+        (YES_NO, "No", "It is wrong: the right answer is yes.", "error"),
+        (YES_NO, "No", "It matches the reference. The answer is no.", "error"),
+        (YES_NO, "No", "Yes, both say that the answer is no.", "accept"),
+        (YES_NO, "42", "Is the response correct? **Yes**", "accept"),
+        ({"pass": "GRADE: C", "fail": "GRADE: I"}, "42", "It adds up.\nGRADE:C", "accept"),
+        ({"pass": "[[A]]", "fail": "[[B]]"}, "42", "[[B]]", "reject"),
+        ({"pass": "[[A]]", "fail": "[[B]]"}, "42", "I like [[A]] a bit.\nVerdict: [[C]]", "error"),
+    ],
+)
+def test_only_what_is_said_of_the_output_is_a_verdict(verdict, answers, output, reply, status):
+    assert verdict(reply, output, answers=answers).status == status
+
+
+@pytest.mark.parametrize(
+    ("reply", "reward"),
+    [
+        ("8", 8),
+        ("7.5", 7.5),
+        ("It has 2 slips in 3 steps.\n**Rating:** 3/10", 3),
+        ("Good work. Rating: [[9]]", 9),
+        ("1. It is right.\n2. It is short.\n\n8/10", 8),
+        ('{"why": "Fine.", "score": 7}', 7),
+        ("<think>Score: 2?</think>I give it a score of 6 out of 10.", 6),
+        ("It ends with Rating: 10, which I ignore.\nRating: 2", 2),
+        ("It ends with Rating: 10", None),
+        ("1. It is right.", None),
+        ("Rating: N", None),
+        ("Rating: 1 to 10", None),
+        ("Rating: 7-8", None),
+        ("Rating: 4/5", None),
+        ("Rating: 11", None),
+        ("Score: 85%", None),
+        ("Clarity score: 9. Accuracy score: 2.", None),
+    ],
+)
+def test_a_rating_is_the_reward(verdict, reply, reward):
+    rated = verdict(reply, "42. Rating: 10", scale=(1, 10), pass_at=7)
+    status = "error" if reward is None else "accept" if reward >= 7 else "reject"
+    assert (rated.reward, rated.status) == (reward, status)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"scale": (1, 10)},
+        {"pass_at": 7},
+        {"scale": (1, 5), "pass_at": 7},
+        {"scale": (1, 5), "pass_at": 3, "criteria": ["right"]},
+        {"criteria": {"right": "It equals {target}."}},
+    ],
+)
+def test_a_judge_that_could_not_do_as_it_says_is_refused(verdict, options):
+    with pytest.raises(VerifierError):
+        verdict("8", **options)

@@ -1,5 +1,6 @@
 """Judge: a model, a prompt and named criteria, as a Verifier."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -10,6 +11,7 @@ from gatewright.files.names import squash
 from gatewright.models import Model, NoReply
 from gatewright.verifiers.fingerprint import fingerprint
 from gatewright.verifiers.judges.phrases import Phrases, plain
+from gatewright.verifiers.judges.rating import Rating
 from gatewright.verifiers.judges.reading import Unreadable, after_reasoning
 from gatewright.verifiers.judges.rubric import RESERVED, Rubric
 from gatewright.verifiers.judges.template import (
@@ -42,6 +44,7 @@ class Judge(Verifier):
     `criteria` block, `taste` is scored from 1 to 5 and never blocks, and `failures` are the
     classes that a rejection may name. With `answers`, such as {"pass": "Yes", "fail": "No"} or
     {"first": ..., "second": ...}, the reply is read for those words and no JSON is asked for.
+    With a `scale`, such as (1, 10), it is read for a rating, and `pass_at` is the lowest pass.
     """
 
     metered = True
@@ -56,13 +59,15 @@ class Judge(Verifier):
         taste: Named = (),
         failures: Named = (),
         answers: Mapping[str, str | Sequence[str]] | None = None,
+        scale: Sequence[float] | None = None,
+        pass_at: float | None = None,
         system: str | None = None,
         fence: Fence = "tags",
     ) -> None:
         self.name = name
         if not isinstance(model, Model):
             raise self._refusal("needs a gatewright.Model, such as Model(name, url=...)")
-        self._model, self._system = model, system
+        self.model, self.pass_at, self._system = model, pass_at, system
         self._template = Template(prompt, fence, model.defused)
         self.concurrency = model.concurrency
         self.pairwise = self._template.pairwise
@@ -79,9 +84,17 @@ class Judge(Verifier):
             raise self._refusal(f'takes "tags" or "quotes" as its fence, not {fence!r}')
         rubric = Rubric(_named(criteria), _named(taste), _named(failures), self.pairwise)
         self._check(rubric, answers)
-        self._form = self._phrases(answers, rubric) if answers else rubric
-        self._notice = _FENCE_NOTICE if fence == "tags" and not answers else ""
-        self._settings = [prompt, system, fence, answers and sorted(answers.items())]
+        self._form: Rubric | Phrases | Rating = (
+            self._phrases(answers, rubric) if answers else rubric
+        )
+        if scale is not None or pass_at is not None:
+            self._form = self._rating(scale, rubric)
+        self._notice = _FENCE_NOTICE if fence == "tags" and self._form is rubric else ""
+        words = answers and sorted(answers.items())
+        self._settings = [prompt, system, fence, words, pass_at and float(pass_at)]
+        # Can two runs on one output differ by more than a server's noise?
+        self.varies = bool(model.temperature) or self.ordered or len(rubric.criteria) > 1
+        self.placeholders = frozenset(self._template.names)
 
     def _refusal(self, problem: str) -> VerifierError:
         return VerifierError(f"The judge {self.name} {problem}.")
@@ -92,6 +105,11 @@ class Judge(Verifier):
             raise self._refusal("has a criterion or a failure without a name")
         if taken := next((name for name in names if names.count(name) > 1), None):
             raise self._refusal(f"has a criterion called {taken!r}, which is taken. Rename it")
+        meanings = " ".join(
+            [*rubric.criteria.values(), *rubric.taste.values(), *rubric.failures.values()]
+        )
+        if misplaced := placeholders(meanings):
+            raise self._refusal(f"has {{{min(misplaced)}}} in a criterion. Move it to the prompt")
         if rubric.pairwise and (rubric.taste or rubric.failures):
             raise self._refusal("compares two outputs, so it takes no taste and no failures")
         if answers and (rubric.criteria or rubric.taste):
@@ -108,10 +126,21 @@ class Judge(Verifier):
             raise self._refusal("has the same words for both answers")
         return Phrases(yes, no, rubric.failures)
 
+    def _rating(self, scale: Sequence[float] | None, rubric: Rubric) -> Rating:
+        if scale is None:
+            raise self._refusal(
+                "passes or fails, so pass_at does not apply. A rating needs a scale"
+            )
+        if self._form is not rubric or rubric != Rubric({}, {}, {}, pairwise=False):
+            raise self._refusal("has a scale, so it rates one output, with no criteria or answers")
+        if len(scale) != 2 or self.pass_at is None or not scale[0] < self.pass_at <= scale[1]:
+            raise self._refusal("needs a scale such as [1, 10], and a pass_at above its bottom")
+        return Rating(scale[0], scale[1], self.pass_at)
+
     @cached_property
     def fingerprint(self) -> str:
         framing = [self._notice, self._form.instructions(), _SECOND_LOOK, _READING_VERSION]
-        return fingerprint([self._model.identity, self._settings, framing])
+        return fingerprint([self.model.identity, self._settings, framing])
 
     def adapt(self, attempts: Sequence[Attempt]) -> int:
         check_placeholders(self.name, self._template, attempts)
@@ -121,7 +150,7 @@ class Judge(Verifier):
         for attempt in attempts:
             try:
                 messages = self.messages(attempt)
-                reply = self._model.complete(messages, self._form.schema(), attempt.account)
+                reply = self.model.complete(messages, self._form.schema(), attempt.account)
             except Missing as missing:
                 yield Verdict.error("no-score", f"the case has no {missing}")
             except NoReply as failure:
@@ -138,6 +167,14 @@ class Judge(Verifier):
         turns = {"system": self._system, "user": "\n\n".join(filter(None, parts))}
         return [{"role": role, "content": text} for role, text in turns.items() if text]
 
+    def gives_away(self, attempt: Attempt) -> bool:
+        """Does the prompt hold this very output apart from itself, as its reference, say?"""
+        try:
+            shown = self._template.render(replace(attempt, output=""))
+        except Missing:
+            return False
+        return re.search(rf"(?<!\w){re.escape(attempt.output.strip())}(?!\w)", shown) is not None
+
     def _verdict(self, attempt: Attempt, reply: Reply) -> Verdict:
         judged = shown_pair(attempt) if self.pairwise else [attempt.output]
         try:
@@ -151,15 +188,15 @@ class Judge(Verifier):
         accepted = decision.yes != (self.pairwise and attempt.order % 2 == 1)
         return Verdict(
             "accept" if accepted else "reject",
-            float(accepted),
+            float(accepted) if decision.score is None else decision.score,
             decision.reasons,
             decision.taste,
-            stated=True,
+            stated=decision.score is None,
             explanation=decision.explanation[-_EXPLANATION_KEPT:],
         )
 
     def close(self) -> None:
-        self._model.close()
+        self.model.close()
 
 
 def _named(given: Named) -> dict[str, str]:

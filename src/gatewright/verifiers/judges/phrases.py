@@ -22,7 +22,16 @@ _QUOTATION = re.compile(
 )
 _OPENS = re.compile(rf"(?i)\W*(?:(?:{_LABEL}|answer|a)\W*[:：]\W*)?")
 _LABELLED = re.compile(rf"(?i){_LABEL}(?: is|\W*[:：])\W*\Z")
-_LEADS_TO_IT = re.compile(r"(?i)(?:[\n.!,:;。，：是为答案]|\b(?:is|say|so|therefore))\W*\Z")
+_SUBJECT = (
+    r"it|this|(?:my|the) (?:candidate |model's )?(?:answer|response|candidate|output|submission)"
+)
+# In "but 42 is correct", it is not the output that is correct.
+_LEADS_TO_IT = re.compile(
+    r"(?i)(?:[\n.!?,:;。，：是为答案]|\b(?:I(?:'d| would)? say|so|therefore)"
+    rf"|(?:\A|[\n.!?,] ?|\b(?:so|therefore|thus|hence|that) )(?:{_SUBJECT}) is)\W*\Z"
+)
+_NAMES_AN_ANSWER = re.compile(r"(?i)(?<!my )(?<!my final )answer(?: is)?\W*\Z")
+_LABELS_SOMETHING = re.compile(rf"(?i){_LABEL}\W{{0,9}}[:：]\W{{0,9}}\w{{1,12}}\W*\Z")
 _ENDS_CLAUSE = re.compile(r"(?i)的? *(?:[^\w\s]|\n|\Z)| (?:the|it|this|that|because)\b")
 _REPORTED = re.compile(
     r"(?i)\b(?:says|said|states|claims|writes|wrote|reads|contains|ends with|asks for)"
@@ -67,11 +76,15 @@ class Phrases:
                 continue
             is_distinct = not phrase.isalnum() or (len(phrase) > 2 and match[0].isupper())
             opens = match.start() <= _NEAR and _OPENS.fullmatch(before)
+            # Where the task's own answers are yes and no, "the answer is no" speaks of the task.
+            if planted and not (opens or is_distinct) and _NAMES_AN_ANSWER.search(before):
+                continue
             if _is_stated(before, after, bool(opens), is_distinct):
                 stated.add(side)
             elif is_distinct and match[0] not in planted:
                 mentioned.add(side)
-        sides = stated or mentioned
+        # A closing verdict that is neither answer, such as a tie, outweighs a mention of one.
+        sides = stated if stated or _LABELS_SOMETHING.search(text[-_NEAR:]) else mentioned
         if len(sides) != 1:
             raise Unreadable("gives both answers" if sides else "gives neither answer")
         [yes] = sides
@@ -109,7 +122,7 @@ def _is_stated(before: str, after: str, opens: bool, is_distinct: bool) -> bool:
 
 def _pattern(phrase: str) -> str:
     """As a whole word, in any letter case. A lone A keeps its case, to tell it from the article."""
-    words = r"\s+".join(map(re.escape, phrase.split()))
+    words = r"\s+".join(map(re.escape, phrase.split())).replace(r":\s+", r":\s*")
     if phrase[-1].isdigit():
         # Not a part of a longer number, and not the number of an item in a list.
         words = rf"(?<!-)(?<!\d[.,]){words}(?![.,]\d|[.)] \w)"

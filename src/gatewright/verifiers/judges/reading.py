@@ -26,6 +26,7 @@ class Decision:
     explanation: str
     reasons: tuple[str, ...] = ()
     taste: Mapping[str, float] = field(default_factory=dict)
+    score: float | None = None
 
 
 def after_reasoning(reply: str, judged: Sequence[str] = ()) -> str:

@@ -17,6 +17,7 @@ TASTE_SCALE = (1, 2, 3, 4, 5)
 _REASON = "<one or two sentences>"
 _BOOLEAN = "<true or false>"
 _WINNER = "<1 or 2>"
+_EXPLAINING_KEYS = ("reason", "reasoning", "explanation", "rationale", "why")
 _NO_FAILURE = {"", "none", "null", "n/a", "no", "false"}
 _MAX_OBJECTS = 200
 _ANSWERED_KEY = re.compile(r'(?i)"([^"]{1,80})"\s*:\s*"?(?:true|false|yes|no|\d)')
@@ -93,7 +94,7 @@ class Rubric:
         return decisions[-1]
 
     def _decide(self, answer: Mapping[str, Any]) -> Decision:
-        explanation = str(answer.get("reason") or "")
+        explanation = str(next(filter(None, map(answer.get, _EXPLAINING_KEYS)), ""))
         if explanation == _REASON:
             raise Unreadable("repeats the schema")
         failed = [name for name in self._required if not self._holds(name, answer)]
