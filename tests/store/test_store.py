@@ -25,6 +25,7 @@ def test_every_released_format_opens_whole(version, cli):
         scored, attacked = store.run("scored"), store.run("attacked")
         rows = [(c.id, c.target, output, v.status) for c, output, v in store.verdicts(scored)]
         calls = sum(1 for _ in store.verdicts(attacked))
+        names = [run.name for run in store.runs()]
     assert rows == [
         ("a", "007", "007", "accept"),
         ("b", "七", "8", "reject"),
@@ -38,11 +39,26 @@ def test_every_released_format_opens_whole(version, cli):
         "<answer></answer>",
         True,
     )
-    for name in ("scored", "attacked"):
+    for name in names:
         assert (
             cli("report", name).returncode == cli("report", name, "--out", "r.html").returncode == 0
         )
-    assert gatewright.score("column:ok", [{"ok": True}]).id == 3
+    assert gatewright.score("column:ok", [{"ok": True}]).id == len(names) + 1
+
+
+def test_a_stored_calibration_keeps_its_figures_and_its_judges_words():
+    stored_copy(2)
+    with Store() as store:
+        run = store.run("calibrated")
+        _, _, verdict = next(store.verdicts(run))
+    found = gatewright.Calibration(run)
+    assert (found.status, found.false_alarms.total, found.misses.total) == ("measured", 11, 11)
+    assert (verdict.route, verdict.tokens, verdict.cost) == (
+        "agreed",
+        (20, 10),
+        pytest.approx(4e-5),
+    )
+    assert "好" in verdict.explanation
 
 
 def test_a_newer_format_is_refused_and_left_alone(cli):
@@ -61,9 +77,9 @@ def test_a_damaged_file_is_named():
         Store()
 
 
-@pytest.mark.parametrize("table", ["runs", "results", "cases", "verdicts"])
+@pytest.mark.parametrize("table", ["runs", "results", "cases", "verdicts", "replies"])
 def test_nothing_can_be_rewritten(table):
-    with closing(sqlite3.connect(stored_copy(1))) as database:
+    with closing(sqlite3.connect(stored_copy(FORMAT_VERSION))) as database:
         with pytest.raises(sqlite3.IntegrityError, match="never rewritten"):
             database.execute(f"DELETE FROM {table}")
         assert database.execute(f"SELECT count(*) FROM {table}").fetchone()[0]
