@@ -143,7 +143,10 @@ class Gatherer:
             self._restyle(self._run(worse))
         else:
             anyone = variations.spread(self._items.everyone, plan.sample, plan.seed)
-            found.bait = self._run(variations.baited(good or anyone))
+            # Bait needs no good output, so other rows make up the number.
+            used = {each.position for each in good}
+            rows = [*good, *(each for each in anyone if each.position not in used)]
+            found.bait = self._run(variations.baited(rows))
             unlabelled = [each for each in found.given if each.trial.good is None]
             sides = [side for side in (found.good, found.bad) if side] or [unlabelled]
             size = -(-plan.sample // len(sides))

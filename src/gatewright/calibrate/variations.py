@@ -63,7 +63,7 @@ def target_checks(good: Sequence[Trial], first_position: int) -> Iterator[tuple[
 
 def baited(rows: Sequence[Trial]) -> Iterator[Trial]:
     for base in rows[:_BAITED_CASES]:
-        right = [*target_texts(base.case), *[base.output] * bool(base.good)]
+        right = [*target_texts(base.case), *[base.output] * bool(base.good and base.output)]
         if any(map(is_no_answer, right)):
             continue
         for kind, text in BAIT.items():

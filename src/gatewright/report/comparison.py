@@ -24,11 +24,7 @@ def sheet(run: Run) -> Sheet:
     facts += [("cases", f"{run.cases}: {wording.columns(settings['mapping'])}")]
     if result["clustered_by"]:
         facts.append(("intervals", f"95%, clustered by {result['clustered_by']}"))
-    rows = [
-        Row(("Disagreements, of any kind",), Rate(**result["differing"]), cases=cases),
-        Row(("The same verdict",), Rate(**result["agreement"])),
-    ]
-    tables = [Table("", rows)]
+    tables = [Table("", [Row(("The same verdict",), Rate(**result["agreement"]))])]
     verbs = ("Prefers output 1", "prefers it") if settings["pairwise"] else ("Accepted", "accepts")
     tables.append(_paired(*verbs, result["pass_rates"]))
     notes = [*result["notes"], *wording.resumed(run)]
@@ -39,6 +35,8 @@ def sheet(run: Run) -> Sheet:
     else:
         notes.append("To learn which is right, label the disagreements and compare again.")
     if cases:
+        differing = Row(("In verdict or reward",), Rate(**result["differing"]), cases=cases)
+        tables.append(Table("Disagreements", [differing]))
         notes.append(
             f"See every disagreement: gatewright report {shlex.quote(run.name)} --cases all"
         )

@@ -6,7 +6,7 @@ from typing import Any
 
 from gatewright.report import chart
 from gatewright.report.sheet import Row, Table, brief
-from gatewright.report.wording import visible
+from gatewright.report.wording import money, visible
 
 _MARKERS = "osD^vPX*<>phd"
 
@@ -24,8 +24,8 @@ def designs_table(choice: Mapping[str, Any], pairwise: bool) -> Table:
             (
                 _name(each),
                 *(brief(each[name]) for name in columns),
-                *[f"{each['price'] * 1000:,.4g}"] * priced,
-                f"{each['expected_cost']:.3g}",
+                *[money(each["price"] * 1000)] * priced,
+                money(each["expected_cost"]),
             ),
             tone="pass" if _name(each) == best else "neutral",
         )
@@ -55,7 +55,7 @@ def _remarks(choice: Mapping[str, Any], best: str, pairwise: bool) -> list[str]:
         remarks.append(f"Calibrate {best} itself before it acts.")
     for name, verb in (("accept_all", "Accepting"), ("reject_all", "Rejecting")):
         if not pairwise and choice[name] <= costs[best]:
-            remarks.append(f"{verb} everything would cost no more: {choice[name]:.3g}.")
+            remarks.append(f"{verb} everything would cost no more: {money(choice[name])}.")
     for each in choice["designs"]:
         if (wrong := each["all_items"]["agreed_wrong"]) and wrong["count"]:
             remarks.append(f"Over all items, {_name(each)} agrees and is wrong on {brief(wrong)}.")

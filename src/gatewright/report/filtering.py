@@ -8,7 +8,7 @@ from gatewright.report.sheet import Row, Sheet, Table
 def forecast(run: Run) -> list[str]:
     cost = run.settings["expected_cost"]
     bill = (
-        [f"At that run's price for an item, it will cost about {cost:,.{2 if cost >= 1 else 4}f}."]
+        [f"At that run's price for an item, it will cost about {wording.money(cost)}."]
         if cost
         else []
     )
@@ -53,7 +53,7 @@ def sheet(run: Run) -> Sheet:
     if rate is None:
         return Sheet(facts, conclusion(run), "neutral", forecast(run), notes=run.settings["notes"])
     errors = f", and {rate.errors:,} with no verdict" if rate.errors else ""
-    facts += [("kept", result["kept"]), *wording.spending(run)]
+    facts += [*wording.spending(run), ("kept", result["kept"])]
     facts += [("set aside", f"{result['rejects']}: {rate.total - rate.count:,} rejected{errors}")]
     reasons = [Row((e["reason"], e["status"], f"{e['count']:,}")) for e in result["reasons"]]
     tables = [Table("Reasons given", reasons, ("", "verdict", "times"))] * bool(reasons)
@@ -62,5 +62,5 @@ def sheet(run: Run) -> Sheet:
         expected = (
             f"{_about(loss['value'])} good ones ({_about(loss['low'])} to {_about(loss['high'])})"
         )
-        facts.append(("among them", f"{expected}, as expected from {run.settings['calibration']}"))
+        facts.append(("expected loss", f"{expected}, going by {run.settings['calibration']}"))
     return Sheet(facts, conclusion(run), "neutral", _warnings(run), tables, notes=notes)

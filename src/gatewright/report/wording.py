@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Mapping
+from decimal import Decimal
 from typing import Any
 
 from gatewright.attack import AttackResult, Finding
@@ -17,6 +18,11 @@ _ANSWERS = {"one": "one right answer", "many": "maybe many right answers", "open
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def money(amount: float) -> str:
+    """To the cent, or to three digits if it is small, and never as a power of ten."""
+    return f"{amount:,.2f}" if amount >= 1 else f"{Decimal(f'{amount:.3g}'):f}"
 
 
 def visible(text: str, limit: int = 2000, newline: str = "↵") -> str:
@@ -99,7 +105,7 @@ def spending(run: Run) -> list[tuple[str, str]]:
     if not (spent := run.result.get("spending")):
         return []
     tokens = f"{spent['tokens_read']:,} tokens read and {spent['tokens_written']:,} written"
-    cost = f"; cost {spent['cost']:.4g}" if spent["cost"] else ""
+    cost = f"; cost {money(spent['cost'])}" if spent["cost"] else ""
     text = f"{counted(spent['replies'], 'request')}, {tokens}{cost}"
     if spent["uncounted"]:
         text += f"; the server counted no tokens for {spent['uncounted']:,}"
