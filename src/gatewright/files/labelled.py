@@ -15,6 +15,7 @@ from gatewright.files.pairs import pair_fields
 _LABEL_NAMES = """human_label human human_verdict human_judgment human_judgement human_preference
     human_score human_grade is_correct label gold_label true_label expected_verdict winner
     preference preferred better is_good good correct"""
+# What people type in a cell that they have not decided.
 _UNDECIDED = re.compile(
     r"\W*|nan|null|none|n/?a|skip\w*|unsure|not sure|unknown|unclear|maybe|borderline|tbd|todo"
     r"|(tie|draw|equal|same|both|neither)\b.*"
