@@ -13,7 +13,7 @@ _SAMPLE_BYTES = 65536
 
 def read_lines(path: Path, notes: list[str]) -> Iterator[str]:
     """The file's lines with their own endings, which may be part of a quoted cell."""
-    encoding = _encoding(path)
+    encoding = encoding_of(path)
     if not encoding.startswith("utf"):
         notes.append(f"Read as {encoding}. If letters look wrong, save the file as UTF-8.")
     number = 0
@@ -34,7 +34,7 @@ def read_lines(path: Path, notes: list[str]) -> Iterator[str]:
             ) from error
 
 
-def _encoding(path: Path) -> str:
+def encoding_of(path: Path) -> str:
     import chardet
 
     with path.open("rb") as file:

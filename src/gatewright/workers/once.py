@@ -25,6 +25,8 @@ class Ended(NamedTuple):
     output: str
     log: str
     seconds: float
+    # None where it had to be stopped.
+    status: int | None = None
 
 
 def run_once(
@@ -53,9 +55,11 @@ def run_once(
             seconds = time.monotonic() - started
         finally:
             os.close(lifeline)
-    if not problem and process.returncode:
-        problem = f"exit status {process.returncode}"
-    return Ended(problem, output.decode(errors="replace"), log.decode(errors="replace"), seconds)
+    status = None if problem else process.returncode
+    if status:
+        problem = f"exit status {status}"
+    said = output.decode(errors="replace"), log.decode(errors="replace")
+    return Ended(problem, *said, seconds, status)
 
 
 def _read(
