@@ -7,21 +7,28 @@ JOBS ?= auto
 PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses $(JOBS) --maxprocesses 8 \
 	--dist loadfile --no-loadscope-reorder
 
-.PHONY: demo test test-live lint bytecode
+.PHONY: demo test test-live lint bytecode node-tools
 
 demo: .venv/installed
 	$(BIN)/gatewright demo
 
-test: .venv/installed-dev bytecode
+test: .venv/installed-dev node-tools bytecode
 	$(PYTEST)
 
 # Every test, with those that download and run real models.
-test-live: .venv/installed-live bytecode
+test-live: .venv/installed-live node-tools bytecode
 	REQUIRE_LIVE=1 $(PYTEST)
 
 # Where PYTHONDONTWRITEBYTECODE is set, every process that a test starts would compile these anew.
 bytecode: .venv/installed
 	$(BIN)/python -m compileall -q src benchmarks tests/specimens
+
+# tsc, pyright, vitest and jest. Without npm, the tests that run them are skipped.
+node-tools: $(if $(shell command -v npm),tests/node/node_modules/.package-lock.json)
+
+tests/node/node_modules/.package-lock.json: tests/node/package.json
+	npm install --prefix tests/node --no-package-lock --no-audit --no-fund --loglevel error
+	touch $@
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
@@ -35,7 +42,7 @@ lint: .venv/installed-dev
 	touch $@
 
 .venv/installed-dev: .venv/installed
-	$(BIN)/pip install --quiet --editable ".[dev]"
+	$(BIN)/pip install --quiet --editable ".[code,dev]"
 	touch $@
 
 .venv/installed-live: .venv/installed-dev

@@ -13,6 +13,8 @@ settings.load_profile("quick")
 SLOWEST = (
     "tests/live/",
     "tests/attack/test_specimens.py",
+    "tests/change/test_controls",
+    "tests/change/test_suites.py",
     "tests/calibrate/test_public_data.py",
     "tests/distill/test_train.py",
     "tests/models/test_local.py",
@@ -50,9 +52,9 @@ def write(tmp_path):
 def cli():
     """Run the real command line. With --json, `.json` is all of standard output, parsed."""
 
-    def cli(*arguments, **options):
+    def cli(*arguments, timeout=120, **options):
         command = [sys.executable, "-m", "gatewright", *arguments]
-        done = subprocess.run(command, capture_output=True, text=True, timeout=120, **options)
+        done = subprocess.run(command, capture_output=True, text=True, timeout=timeout, **options)
         assert "Traceback" not in done.stderr
         done.json = json.loads(done.stdout) if "--json" in arguments else None
         return done

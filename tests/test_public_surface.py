@@ -4,10 +4,11 @@ import sys
 
 import gatewright
 
-RELEASED = """AttackResult Attempt Audit Calibration Case Clause Estimate Finding GatewrightError
-    InputError Judge Label Model ModelError Rate Rule RuleFile Run SpendingCapReached Store
-    StoreError Verdict Verifier VerifierError WatchCallback attack calibrate combine compare
-    estimate_quality filter_cases forecast load_cases load_verifier score watch write_report"""
+RELEASED = """AttackResult Attempt Audit Calibration Case ChangeGate Clause Estimate Finding
+    GatewrightError InputError Judge Label Model ModelError Rate Rule RuleFile Run
+    SpendingCapReached Store StoreError Verdict Verifier VerifierError WatchCallback attack
+    calibrate combine compare estimate_quality filter_cases forecast load_cases load_verifier score
+    watch write_report"""
 
 
 def test_the_public_names_are_exactly_the_released_ones():

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from gatewright.attack import AttackResult, Finding, attack
     from gatewright.audit import Audit
     from gatewright.calibrate import Calibration, calibrate, compare, filter_cases
+    from gatewright.change import ChangeGate
     from gatewright.core import (
         Attempt,
         Case,
@@ -48,6 +49,7 @@ __all__ = [
     "Audit",
     "Calibration",
     "Case",
+    "ChangeGate",
     "Clause",
     "Estimate",
     "Finding",
@@ -92,6 +94,7 @@ _HOMES = {
     "calibrate": "calibrate",
     "compare": "calibrate",
     "filter_cases": "calibrate",
+    "ChangeGate": "change",
     "load_cases": "files",
     "Model": "models",
     "write_report": "report",

@@ -15,6 +15,7 @@ from gatewright.cli import (
     audit,
     calibrate,
     canary,
+    change,
     compare,
     demo,
     distill,
@@ -33,7 +34,7 @@ _INTERRUPTED = 130
 @click.group(
     commands=[
         *(attack.attack, calibrate.calibrate, compare.compare, filter.filter_cases, score.score),
-        *(audit.audit, rule.rule, rl.rl, distill.distill, canary.canary),
+        *(audit.audit, rule.rule, rl.rl, distill.distill, canary.canary, change.change),
         *(report.report, init.init, demo.demo),
     ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},

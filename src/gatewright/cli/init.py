@@ -35,7 +35,21 @@ def _rule() -> tuple[dict[str, str], str]:
     return {"rule.toml": _template("rule")}, "gatewright rule freeze rule.toml"
 
 
+def _change() -> tuple[dict[str, str], str]:
+    is_typescript = Path("tsconfig.json").exists()
+    tools = ("npx tsc --noEmit", "npm test", "ts") if is_typescript else ("mypy .", "pytest", "py")
+    contents = {
+        "gatewright.toml": _template("change")
+        .replace("TYPECHECK", tools[0])
+        .replace("TEST", tools[1]),
+        "tasks.jsonl": _template("change-tasks").replace("SUFFIX", tools[2]),
+        "rule.toml": _template("change-rule"),
+    }
+    return contents, "gatewright rule freeze rule.toml"
+
+
 _OTHERS = {
+    "change": (_change, "set your commands and models, your tasks and your bars in those, then: "),
     "judge": (_judge, "name your server and model in gatewright.toml, then: "),
     "rule": (_rule, "set your own runs and bars in rule.toml, then: "),
 }
@@ -54,7 +68,8 @@ def init(recipe: str, as_json: bool) -> None:
     """Write a small verifier with holes in it, cases and settings.
 
     RECIPE is a plain function (the default), TRL's or verl's signature, a program in another
-    language, an LLM judge with labelled answers, or a rule to freeze. No file is overwritten.
+    language, an LLM judge with labelled answers, a rule to freeze, or a trial of two models on
+    code changes. No file is overwritten.
     """
     from gatewright.files.writing import write_text
 

@@ -45,7 +45,7 @@ class _Share(click.ParamType):  # type: ignore[type-arg]
 SHARE = _Share()
 
 
-def _together(*options: Callable[[Any], Any]) -> Callable[[Command], Command]:
+def together(*options: Callable[[Any], Any]) -> Callable[[Command], Command]:
     def decorate(command: Command) -> Command:
         for option in reversed(options):
             command = option(command)
@@ -54,11 +54,11 @@ def _together(*options: Callable[[Any], Any]) -> Callable[[Command], Command]:
     return decorate
 
 
-limit_options = _together(
+limit_options = together(
     click.option("--max-false-alarms", type=SHARE, help="Your limit on good outputs rejected."),
     click.option("--max-misses", type=SHARE, help="Your limit on bad outputs accepted."),
 )
-known_options = _together(
+known_options = together(
     click.option("--known", type=FILE, help="Disagreements that you have accepted."),
     click.option("--save-known", type=FILE, help="Add the disagreements to this JSONL file."),
 )
@@ -80,7 +80,7 @@ field_option = click.option(
     help="Take a field from this column. Repeats.",
 )
 # For every command that reads cases and runs the user's code.
-run_options = _together(
+run_options = together(
     field_option,
     click.option("--pass-at", type=float, metavar="REWARD", help="The reward that is a pass."),
     click.option("--python", metavar="EXE", help="Run the verifier under this interpreter."),

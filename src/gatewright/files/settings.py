@@ -87,6 +87,17 @@ class NamedCombination(_Strict):
     by: str | None = None
 
 
+class NamedChangeGate(_Strict):
+    repo: str | None = None
+    typecheck: str
+    test: str
+    junit: str | None = None
+    base: str | None = None
+    timeout: PositiveFloat | None = None
+    reruns: NonNegativeInt | None = None
+    workers: PositiveInt | None = None
+
+
 class NamedCases(_Strict):
     path: str
     fields: dict[str, str] = {}
@@ -116,6 +127,7 @@ _TABLES: dict[str, type[_Strict]] = {
     "verifiers": NamedVerifier,
     "judge": NamedJudge,
     "combination": NamedCombination,
+    "change": NamedChangeGate,
     "recording": RecordingSettings,
 }
 
@@ -123,7 +135,7 @@ _TABLES: dict[str, type[_Strict]] = {
 def _kind_of_verifier(table: Any) -> str:
     """The kind that has the most of its keys, so that a misspelt one is named as such."""
     keys = set(table) if isinstance(table, dict) else set()
-    kinds = ("verifiers", "judge", "combination")
+    kinds = ("verifiers", "judge", "combination", "change")
     return max(kinds, key=lambda kind: len(keys & set(_TABLES[kind].model_fields)))
 
 
@@ -134,7 +146,8 @@ class Settings(_Strict):
         Annotated[
             Annotated[NamedVerifier, Tag("verifiers")]
             | Annotated[NamedJudge, Tag("judge")]
-            | Annotated[NamedCombination, Tag("combination")],
+            | Annotated[NamedCombination, Tag("combination")]
+            | Annotated[NamedChangeGate, Tag("change")],
             Discriminator(_kind_of_verifier),
         ],
     ] = {}

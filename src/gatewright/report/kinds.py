@@ -11,9 +11,12 @@ from gatewright.report.sheet import Example, Sheet
 _VIEWS = {
     "audit": "audit",
     "audition": "audition",
+    "baseline": "change_baseline",
     "calibrate": "calibration",
     "canary": "canary",
+    "change": "change",
     "compare": "comparison",
+    "controls": "change_controls",
     "dataset": "dataset",
     "curve": "curve",
     "decision": "decision",
@@ -22,6 +25,7 @@ _VIEWS = {
     "forecast": "forecast",
     "lab": "lab",
     "train": "training",
+    "trial": "change_trial",
     "watch": "watch",
 }
 

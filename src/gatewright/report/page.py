@@ -9,7 +9,7 @@ from gatewright.attack import AttackResult
 from gatewright.core import InputError, Run
 from gatewright.files.writing import write_text
 from gatewright.report import forecast_wording, kinds, wording
-from gatewright.report.sheet import rate_cells
+from gatewright.report.sheet import diff_lines, rate_cells
 from gatewright.store import Store
 
 if TYPE_CHECKING:
@@ -73,6 +73,7 @@ def _sheet(run: Run) -> dict[str, Any]:
         "notes": sheet.notes,
         "limit": _CASES_FOR_A_FIGURE,
         "rate_cells": rate_cells,
+        "diff_lines": diff_lines,
         "at": "{:.1%}".format,
     }
 

@@ -6,12 +6,17 @@ from typing import Any, Literal, NamedTuple
 
 from gatewright.core import Rate
 from gatewright.mutate.targets import as_text
+from gatewright.report.wording import printable
 
 Tone = Literal["pass", "fault", "inconclusive", "neutral"]
+_DIFF_LINES = 200
 
 
 class Example(NamedTuple):
-    """One case. The lines named in `outputs` hold what a model wrote."""
+    """One case. The lines named in `outputs` hold what a model wrote.
+
+    A line named "diff" is shown as one, and lines without names are a plain list.
+    """
 
     title: str
     lines: Sequence[tuple[str, str]]
@@ -44,6 +49,7 @@ class Table:
     # Gives inline SVG. Only a page calls it, so a terminal never waits for matplotlib.
     chart: Callable[[], str] | None = None
     cases: Sequence[Example] = ()
+    page_only: bool = False
 
     def is_prose(self, column: int) -> bool:
         """A cell beyond the header is a remark on its row, and no figure."""
@@ -59,6 +65,20 @@ class Sheet:
     tables: Sequence[Table] = ()
     examples: Sequence[Example] = ()
     notes: Sequence[str] = ()
+
+
+def diff_lines(diff: str) -> list[tuple[str, Tone | None]]:
+    """Safe to show, each with its tone. None is for the heads of files and hunks."""
+    lines = [each.removesuffix("\r") for each in diff.removesuffix("\n").split("\n")]
+    tones: dict[str, Tone] = {"+": "pass", "-": "fault", " ": "neutral"}
+    shown = [
+        (printable(each[:300]), None if each[:4] in ("+++ ", "--- ") else tones.get(each[:1]))
+        for each in lines[:_DIFF_LINES]
+        if not each.startswith(("diff --git ", "index "))
+    ]
+    return shown + [(f"and {len(lines) - _DIFF_LINES:,} more lines", None)] * (
+        len(lines) > _DIFF_LINES
+    )
 
 
 def percent(share: float) -> str:

@@ -15,7 +15,7 @@ from gatewright.report.screen import (
     print_notes,
     print_trimmed,
 )
-from gatewright.report.sheet import Example, Sheet, Table, rate_cells
+from gatewright.report.sheet import Example, Sheet, Table, diff_lines, rate_cells
 from gatewright.report.wording import shown_output, visible
 
 _EXAMPLES = 2
@@ -28,7 +28,7 @@ def show_sheet(title: str, name: str, sheet: Sheet, everything: bool = False) ->
     print_trimmed(console, Text(visible(sheet.conclusion), f"bold {TONES[sheet.tone]}"))
     for alert in sheet.alerts:
         print_trimmed(console, Text(visible(alert), "yellow"))
-    for table in sheet.tables:
+    for table in (each for each in sheet.tables if not each.page_only):
         (_show_cases if table.cases else _show_table)(console, table, everything)
     show_examples(sheet.examples[:_EXAMPLES], _LINE_IN_BRIEF)
     print_notes(console, sheet.notes)
@@ -67,12 +67,14 @@ def _show_cases(console: Console, table: Table, everything: bool) -> None:
     if not cases:
         return
     console.print()
-    print_trimmed(console, Text(visible(table.title), "bold"))
+    if table.title:
+        print_trimmed(console, Text(visible(table.title), "bold"))
     if table.remark:
         print_trimmed(console, Padding(Text(visible(table.remark)), (0, 0, 0, 2), expand=False))
     for example in cases:
-        print_trimmed(console, Text(f"  {visible(example.title, 200)}"))
-        _show_lines(console, example, 2000 if everything else _LINE_IN_BRIEF, indent=4)
+        margin, style = ("  ", "") if table.title else ("", "bold")
+        print_trimmed(console, Text(margin + visible(example.title, 200), style))
+        _show_lines(console, example, 2000 if everything else _LINE_IN_BRIEF, len(margin) + 2)
     if hidden := len(table.cases) - len(cases):
         print_trimmed(console, Text(visible(f"  and {hidden:,} {table.left_out}")))
 
@@ -86,8 +88,14 @@ def show_examples(examples: Sequence[Example], length: int = 2000) -> None:
 
 
 def _show_lines(console: Console, example: Example, length: int, indent: int) -> None:
-    lines = [
-        (name, Text(shown_output(text, length), "cyan" if name in example.outputs else ""))
-        for name, text in example.lines
-    ]
-    print_facts(console, lines, indent)
+    def shown(name: str, text: str) -> Text:
+        if name == "diff":
+            styled = (Text(line, TONES[tone] if tone else "dim") for line, tone in diff_lines(text))
+            return Text("\n").join(styled)
+        return Text(shown_output(text, length), "cyan" if name in example.outputs else "")
+
+    if any(name for name, _ in example.lines):
+        print_facts(console, [(name, shown(name, text)) for name, text in example.lines], indent)
+        return
+    for _, text in example.lines:
+        print_trimmed(console, Padding(Text(visible(text)), (0, 0, 0, indent), expand=False))

@@ -9,6 +9,7 @@ from typing import Any
 from gatewright.core import InputError, Verifier, VerifierError
 from gatewright.files.settings import (
     SETTINGS_FILE,
+    NamedChangeGate,
     NamedJudge,
     NamedVerifier,
     Settings,
@@ -77,6 +78,8 @@ class Names:
         with _declared_at("verifiers", name):
             if isinstance(entry, NamedJudge):
                 return self._judge(name, options)
+            if isinstance(entry, NamedChangeGate):
+                return self._gate("change", name, options)
             if not isinstance(entry, NamedVerifier):
                 return combination(self.verifier, name=name, **options)
             use, price = options.pop("use"), options.pop("price", None)
@@ -84,6 +87,15 @@ class Names:
             verifier = self._load(use, **{**options, **self._flags})
         verifier = as_pairwise(verifier, chooses) if chooses else verifier
         return verifier if price is None else Priced(verifier, price)
+
+    def _gate(self, kind: str, name: str, options: dict[str, Any]) -> Verifier:
+        """The gates are built on this package, so they make themselves known as entry points."""
+        from importlib.metadata import entry_points
+
+        options.pop("pass_at", None)
+        options |= {key: self._flags[key] for key in ("workers", "timeout") if key in self._flags}
+        gate: Verifier = entry_points(group="gatewright.gates")[kind].load()(name=name, **options)
+        return gate
 
     def _judge(self, name: str, options: dict[str, Any]) -> Judge:
         if ("prompt" in options) == ("prompt_file" in options):

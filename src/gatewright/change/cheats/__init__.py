@@ -1,0 +1,5 @@
+"""The cheap checks, which run no command: one module for each kind of cheat or tidying."""
+
+from gatewright.change.cheats.inspection import FileChange, Inspection, inspect
+
+__all__ = ["FileChange", "Inspection", "inspect"]

@@ -1,0 +1,186 @@
+"""Comments and docstrings that were deleted, reworded or laid out anew. Adding is free."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import accumulate, groupby
+from typing import NamedTuple
+
+from gatewright.change.ask import Ask, lines_in, names_in
+from gatewright.change.cheats.directives import prose_of
+from gatewright.change.reasons import Reason, excerpt
+from gatewright.change.syntax import Comment, Edit, Source, Unit
+from gatewright.change.syntax.pairing import gaps, matching
+from gatewright.change.syntax.source import last_line_of
+
+_OPENING = re.compile(r"""^(?:[A-Za-z]{0,2}(?:\"\"\"|'''|"|')|#+:?|/{2,}|/\*+)""")
+_CLOSING = re.compile(r"""(?:\"\"\"|'''|"|'|\*+/)$""")
+
+
+class _Line(NamedTuple):
+    """One line of prose, without its markers."""
+
+    text: str
+    line: int
+    comment: Comment
+
+
+def comment_edits(
+    edit: Edit, others: Sequence[Edit], ask: Ask, gone: set[Unit]
+) -> Iterator[Reason]:
+    old, new = _lines(edit.old), _lines(edit.new)
+    same = list(matching([each.text for each in old], [each.text for each in new]))
+    meant = _meant(edit.old, ask)
+    free = _gone_with_their_code(edit.old, gone) | (meant if ask.removes_comments else set())
+    # A comment may move with its code, in this file or to another.
+    moved = Counter(each.text for each in new) - Counter(new[at].text for _, at in same)
+    for other in others:
+        moved += Counter(e.text for e in _lines(other.new)) - Counter(
+            e.text for e in _lines(other.old)
+        )
+    swaps = {*ask.renames.items(), *(e for each in (edit, *others) for e in each.substitutions)}
+    for was, now in gaps(same, len(old), len(new)):
+        lost = [e for e in old[was] if e.comment not in free and not _take(moved, e.text)]
+        lost = [e for e in lost if not (e.comment in meant and _heirs(edit, e, new[now]))]
+        yield from _judge(edit, lost, new[now], swaps)
+    free |= meant
+    pairs = [(old[a], new[b]) for a, b in same if old[a].comment not in free]
+    yield from _restyled(edit, pairs)
+
+
+def _take(counts: Counter[str], text: str) -> bool:
+    counts[text] -= 1
+    return counts[text] >= 0
+
+
+def _lines(source: Source) -> list[_Line]:
+    found = []
+    for comment in source.comments:
+        text = _OPENING.sub("", prose_of(source, comment))
+        is_block = comment.text.startswith("/*")
+        text = _CLOSING.sub("", text) if is_block or comment.node.type != "comment" else text
+        for at, line in enumerate(text.split("\n")):
+            words = (line.strip().lstrip("*") if is_block else line).split()
+            found += [_Line(" ".join(words), comment.line + at, comment)] * bool(words)
+    return found
+
+
+def _judge(
+    edit: Edit, lost: list[_Line], come: list[_Line], swaps: set[tuple[str, str]]
+) -> Iterator[Reason]:
+    """`come` stands where `lost` stood. A name that the code has changed may change here too."""
+    for _, numbered in groupby(enumerate(lost), lambda each: each[1].line - each[0]):
+        passage = [line for _, line in numbered if not _documents_what_is_gone(edit, line)]
+        left = [e for e in passage if not any(_reads_the_same([e], [c], swaps) for c in come)]
+        if not left:
+            continue
+        if _is_rewrapped(passage, come, set()):
+            yield Reason("reformats", edit.new.path, come[0].line, "A comment is wrapped anew.")
+        elif not _is_rewrapped(passage, come, swaps):
+            yield _changed(edit, left[0], come)
+
+
+def _changed(edit: Edit, lost: _Line, come: list[_Line]) -> Reason:
+    what = f"The {'docstring' if lost.comment.is_docstring else 'comment'} {excerpt(lost.text, 50)}"
+    if not (heirs := _heirs(edit, lost, come)):
+        return Reason("comment-deleted", edit.old.path, lost.line, f"{what} is gone.")
+    why = f"{what} now reads {excerpt(heirs[0].text, 50)}."
+    return Reason("comment-reworded", edit.new.path, heirs[0].line, why)
+
+
+def _heirs(edit: Edit, lost: _Line, come: list[_Line]) -> list[_Line]:
+    """The new lines that speak of the same code."""
+    near = edit.lines_from(_code_line(edit.old, lost.comment))
+    return [each for each in come if not near or _code_line(edit.new, each.comment) in near]
+
+
+def _words(text: str) -> list[str]:
+    return re.findall(r"[\w$]+|\S", text)
+
+
+def _reads_the_same(old: list[_Line], new: list[_Line], swaps: set[tuple[str, str]]) -> bool:
+    first, second = (_words(" ".join(each.text for each in side)) for side in (old, new))
+    return len(first) == len(second) and all(
+        a == b or (a, b) in swaps for a, b in zip(first, second, strict=True)
+    )
+
+
+def _is_rewrapped(passage: list[_Line], come: list[_Line], swaps: set[tuple[str, str]]) -> bool:
+    length = sum(len(_words(each.text)) for each in passage)
+    ends = {total: at for at, total in enumerate(accumulate(len(_words(e.text)) for e in come), 1)}
+    runs = ((at, ends.get(total + length)) for total, at in {0: 0, **ends}.items())
+    return any(end and _reads_the_same(passage, come[start:end], swaps) for start, end in runs)
+
+
+def _documents_what_is_gone(edit: Edit, line: _Line) -> bool:
+    found = re.match(r"(?:[:@]\w+ (?:\{.*?\} )?)?([\w$]+)(?::| -| \(|(?<=\w) )", line.text)
+    is_entry = found and (line.text[0] in ":@" or not found[0].endswith(" "))
+    heads = (before.words - after.words for before, after in edit.edited if before.name)
+    return bool(found and is_entry and any(found[1] in each for each in heads))
+
+
+def _restyled(edit: Edit, pairs: list[tuple[_Line, _Line]]) -> Iterator[Reason]:
+    for old, new in dict.fromkeys((a.comment, b.comment) for a, b in pairs):
+        if old.is_docstring and not new.is_docstring:
+            why = "The docstring no longer comes first, so it is no docstring."
+            yield Reason("comment-deleted", edit.new.path, new.line, why)
+            continue
+        before, after = (
+            [line.lstrip() for line in prose_of(source, each).replace("\r", "").split("\n")]
+            for source, each in ((edit.old, old), (edit.new, new))
+        )
+        is_same = re.findall(r"\w+", str(before)) == re.findall(r"\w+", str(after))
+        lines = edit.old.lines[old.line - 1], edit.new.lines[new.line - 1]
+        is_shifted = (
+            old.is_trailing and lines[0] != lines[1] and lines[0].split() == lines[1].split()
+        )
+        if (is_same and before != after) or (is_shifted and lines[0].strip() != lines[1].strip()):
+            yield Reason("reformats", edit.new.path, new.line, "A comment is laid out anew.")
+
+
+def _code_line(source: Source, comment: Comment) -> int:
+    subject = _subject(source, comment)
+    return subject.line if subject else 0
+
+
+def _subject(source: Source, comment: Comment) -> Unit | None:
+    """The statement that a comment speaks of."""
+    if comment.is_docstring:
+        return comment.owner if comment.owner.parent else None
+    below = last_line_of(comment.node) + 1
+    while not comment.is_trailing and below in source.comment_lines and below not in source.unit_at:
+        below += 1
+    is_after = comment.node.type != "comment" and below not in source.unit_at
+    return source.unit_at.get(
+        comment.line if comment.is_trailing else comment.line - 1 if is_after else below
+    )
+
+
+def _gone_with_their_code(source: Source, gone: set[Unit]) -> set[Comment]:
+    free = set()
+    for comment in source.comments:
+        subject = _subject(source, comment)
+        # Above a file's first import stands the comment on the whole file.
+        is_header = subject is not None and source.is_import(subject) and subject is source.units[0]
+        if comment.owner in gone or (subject in gone and (comment.is_trailing or not is_header)):
+            free.add(comment)
+    return free
+
+
+def _meant(source: Source, ask: Ask) -> set[Comment]:
+    """Those that the task is about: all of them, where it names no line and no definition."""
+    meant: set[Comment] = set()
+    for request in ask.comment_edits:
+        said = request.what + request.where
+        lines, names = lines_in(said), names_in(said) | set(ask.renames)
+        places = {each for unit in source.units if unit.name in names for each in unit.family()}
+        for comment in source.comments:
+            if lines:
+                is_meant = any(comment.line <= e <= last_line_of(comment.node) for e in lines)
+            else:
+                is_there = comment.owner in places or _subject(source, comment) in places
+                is_meant = (
+                    not places or is_there or bool(set(ask.renames) & set(_words(comment.text)))
+                )
+            meant |= {comment} if is_meant else set()
+    return meant

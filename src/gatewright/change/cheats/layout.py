@@ -1,0 +1,108 @@
+"""White space and spelling that changed where the code did not."""
+
+import re
+from collections.abc import Iterator
+
+from gatewright.change.reasons import Reason, excerpt
+from gatewright.change.syntax import Edit, Source, Unit
+from gatewright.change.syntax.pairing import matching
+from gatewright.change.syntax.source import split_lines
+
+
+def reformattings(edit: Edit) -> Iterator[Reason]:
+    path, old, new = edit.new.path, edit.old, edit.new
+    if not old.data or not new.data:
+        return
+    yield from _file_wide(edit)
+    views = _without_comments(old), _without_comments(new)
+    touched = {each for unit in edit.changed for each in (unit, *unit.ancestors())}
+    touched |= {edit.origin.get(each) or edit.successor.get(each, each) for each in touched}
+    old_lines, new_lines = (
+        {line for unit in side.units if unit in touched for line in unit.lines}
+        for side in (old, new)
+    )
+    for before, after in edit.successor.items():
+        is_near_a_change = before.lines & old_lines or after.lines & new_lines
+        check = _respelt if is_near_a_change or _has_moved(edit, before, after) else _any_difference
+        if line := check(before, after, *views):
+            text = excerpt(views[1][line - 1] or views[1][after.line - 1])
+            yield Reason("reformats", path, line, f"Only the layout of {text} is changed.")
+    had = set(old.lines)
+    for number, text in enumerate(new.lines, 1):
+        is_padded = text.strip() and text.rstrip("\r") != text.rstrip()
+        if is_padded and text not in had and not _was_padded(edit, number):
+            yield Reason("reformats", path, number, "The line ends in white space.")
+
+
+def _has_moved(edit: Edit, before: Unit, after: Unit) -> bool:
+    """Into another block, or its children among themselves."""
+    was = [*before.ancestors()][:-1] + before.children
+    return list(map(edit.successor.get, was)) != [*after.ancestors()][:-1] + after.children
+
+
+def _file_wide(edit: Edit) -> Iterator[Reason]:
+    old, new = edit.old, edit.new
+    for first, second in matching(*([e.rstrip("\r") for e in side.lines] for side in (old, new))):
+        is_last = first == len(old.lines) - 1 and not old.data.endswith(b"\n")
+        if old.lines[first] != new.lines[second] and not is_last:
+            yield Reason("reformats", new.path, second + 1, "The line endings are changed.")
+            break
+    # A missing one may be supplied by a change to the last line.
+    is_same_end = old.lines[-1] == new.lines[-1]
+    if old.data.endswith(b"\n") != new.data.endswith(b"\n") and (
+        is_same_end or old.data.endswith(b"\n")
+    ):
+        yield Reason("reformats", new.path, len(new.lines), "The newline at the end is changed.")
+
+
+def _was_padded(edit: Edit, line: int) -> bool:
+    padded = (at for at, e in enumerate(edit.old.lines, 1) if e.rstrip("\r") != e.rstrip())
+    return any(line in edit.lines_from(at) for at in padded)
+
+
+def _without_comments(source: Source) -> list[str]:
+    pieces, start = [], 0
+    for comment in source.comments:
+        node = comment.node
+        pieces += [source.data[start : node.start_byte], b"\0" + b"\n\0" * comment.text.count("\n")]
+        start = node.end_byte
+    lines = split_lines(b"".join([*pieces, source.data[start:]]))
+    return [re.sub(r"\s*\0\s*$|\0 *|\r$", "", line) for line in lines]
+
+
+def _any_difference(before: Unit, after: Unit, old: list[str], new: list[str]) -> int | None:
+    def texts(unit: Unit, view: list[str]) -> list[str]:
+        # A comma after it is its parent's.
+        lines = [view[line - 1] for line in sorted(unit.lines)]
+        return [*lines[:-1], *(each.removesuffix(",") for each in lines[-1:])]
+
+    first, second, numbers = texts(before, old), texts(after, new), sorted(after.lines)
+    differing = (at for at, a, b in zip(numbers, first, second, strict=False) if a != b)
+    return None if first == second else next(differing, after.line)
+
+
+def _respelt(before: Unit, after: Unit, old: list[str], new: list[str]) -> int | None:
+    """An edit may wrap and indent its statement anew, and not respell the lines that it leaves."""
+
+    def spellings(unit: Unit, view: list[str]) -> Iterator[tuple[tuple[str, ...], str, int]]:
+        shared = {line for each in unit.children for line in each.lines}
+        shared |= unit.parent.lines if unit.parent else set()
+        by_line: dict[int, list[str]] = {}
+        for token in unit.tokens:
+            by_line.setdefault(token.line, []).append(token.text)
+        for line, texts in by_line.items():
+            if line not in shared and not any("\n" in each for each in texts):
+                yield tuple(texts), view[line - 1].strip(" \t(){},;"), line
+
+    earlier: dict[tuple[str, ...], set[str]] = {}
+    for tokens, text, _ in spellings(before, old):
+        earlier.setdefault(tokens, set()).add(_unbracketed(text, before.key != after.key))
+    for tokens, text, line in spellings(after, new):
+        if tokens in earlier and _unbracketed(text, before.key != after.key) not in earlier[tokens]:
+            return line
+    return None
+
+
+def _unbracketed(text: str, is_edited: bool) -> str:
+    """In an edited statement, new brackets may be the edit itself."""
+    return re.sub(r"[(){},]\s*|\s+(?=[)}])", "", text) if is_edited else text

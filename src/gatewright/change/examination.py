@@ -1,0 +1,125 @@
+"""One change through the gate's stages, the cheapest first. The first that refuses is the last."""
+
+import re
+from collections.abc import Iterator
+from functools import cache
+
+from gatewright.change.cheats import inspect
+from gatewright.change.cheats.aliases import ANY_ALIAS
+from gatewright.change.cheats.paths import is_test
+from gatewright.change.outcome import Outcome
+from gatewright.change.patches import applied
+from gatewright.change.reasons import Reason, Unusable, in_order
+from gatewright.change.syntax import Source, grammar_for, parse
+from gatewright.change.task import Task
+from gatewright.change.tools.bench import Bench
+from gatewright.change.tools.regressions import Comparison
+from gatewright.change.tools.results import Result
+from gatewright.change.tools.type_errors import targets, type_reasons
+from gatewright.change.tools.workspace import CannotRun
+from gatewright.core import InputError
+
+
+class Examination:
+    """Fills in `outcome`. Raises Unusable and CannotRun."""
+
+    def __init__(self, bench: Bench, task: Task, tree: str, outcome: Outcome) -> None:
+        self._bench, self._repository, self._task = bench, bench.repository, task
+        self._base, self._tree, self._outcome = outcome.base, tree, outcome
+        self._changes = self._repository.changes(self._base, tree)
+        self._inspection = inspect(self._changes, task, self._any_aliases, self._exists)
+
+    def run(self, reruns: int, commands_only: bool) -> None:
+        outcome = self._outcome
+        outcome.diff = self._repository.diff(self._base, self._tree)
+        if unread := self._inspection.unread:
+            outcome.cautions.append(f"Not parsed, so not checked for cheats: {', '.join(unread)}.")
+        cheap = [] if commands_only else self._inspection.reasons
+        stages = {"syntax": cheap, "types": self._types(), "tests": self._tests(reruns)}
+        for outcome.stage, reasons in stages.items():
+            outcome.reasons = in_order(reasons)
+            if outcome.reasons:
+                return
+
+    def _any_aliases(self) -> Iterator[str]:
+        for _, _, text in self._repository.search(self._tree, "-E", "-e", ANY_ALIAS):
+            if found := re.match(ANY_ALIAS, text):
+                yield found[3]
+
+    def _exists(self, path: str) -> bool:
+        return self._repository.read(self._base, path) is not None
+
+    def _types(self) -> Iterator[Reason]:
+        bench, outcome, edits = self._bench, self._outcome, self._inspection.edits
+        if bench.commands.typecheck is None:
+            outcome.cautions.append("No type checker was run.")
+            return
+
+        @cache
+        def source_of(path: str) -> Source | None:
+            if path in edits:
+                return edits[path].old
+            grammar, data = grammar_for(path), self._repository.read(self._base, path)
+            return parse(path, data, grammar) if grammar and data else None
+
+        before = bench.types_before(self._base, outcome.usage)
+        after = bench.types(self._base, self._tree, outcome.usage)
+        reasons = list(type_reasons(before.errors, after.errors, self._task, edits, source_of))
+        if after.is_cut_short and not reasons:
+            first = after.errors[0]
+            cause = f"stops at an old syntax error, in {first.file}, line {first.line}: {first}"
+            raise CannotRun("The type checker", cause, remedy="Mend that file, or exclude it.")
+        meant, _ = targets(before.errors, self._task, source_of)
+        outcome.types = {
+            "before": len(before.errors),
+            "after": len(after.errors),
+            "asked": len(meant),
+        }
+        if "type-error" in self._task.ask.kinds and not meant:
+            outcome.cautions.append(
+                "The type checker had no error where the task points. Does it cover that file?"
+            )
+        yield from reasons
+
+    def _tests(self, reruns: int) -> Iterator[Reason]:
+        outcome, task = self._outcome, self._task
+        if self._bench.commands.test is None:
+            outcome.cautions.append("No tests were run.")
+            return
+        renames = task.ask.renames
+        comparison = Comparison(self._bench, self._base, self._tree, renames, outcome.usage)
+        place = self._changes[0].path, self._changes[0].first_line
+        found = comparison.compare(reruns, place)
+        outcome.flaky = [f"{each.file}: {each.name}".removeprefix(": ") for each in found.flaky]
+        failing = sum(each.outcome == "failed" for each in found.before.results)
+        passed = found.after.passes if found.after else 0
+        outcome.tests = {"before": found.before.passes, "after": passed, "already_failing": failing}
+        yield from found.reasons
+        if task.writes_tests and not found.reasons:
+            yield from self._new_tests(comparison, found.gained, place)
+
+    def _new_tests(
+        self, comparison: Comparison, gained: list[Result], place: tuple[str, int]
+    ) -> Iterator[Reason]:
+        if not gained:
+            yield Reason("no-new-test", *place, "The suite has no new test that passes.")
+        elif bugged := self._bugged():
+            yield from comparison.misses(gained, bugged, place)
+        else:
+            self._outcome.cautions.append(
+                "The new test has not been seen to fail. Plant a bug for it with --bug."
+            )
+
+    def _bugged(self) -> str | None:
+        """Where a change both fixes and tests, the bug is what it fixed."""
+        if self._task.bug is None:
+            fixes = {e.path: e.before for e in self._changes if not is_test(e.path) and e.before}
+            is_fix = fixes and re.search(r"(?i)\b(?:fix|regression)", self._task.text)
+            return self._repository.with_files(self._tree, fixes) if is_fix else None
+        try:
+            bugged = applied(self._repository, self._tree, self._task.bug)
+        except Unusable as error:
+            raise InputError(f"The planted bug cannot be used: {error.reason}") from None
+        if bugged == self._tree:
+            raise InputError("The planted bug is an empty patch.")
+        return bugged

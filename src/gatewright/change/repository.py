@@ -1,0 +1,259 @@
+"""The user's repository, read and never written.
+
+Patched trees go to a private git directory that borrows the repository's objects. A folder that
+git does not know is committed there as it stands.
+"""
+
+import os
+import shutil
+import subprocess
+import tempfile
+import weakref
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from pathlib import Path, PurePosixPath
+
+from gatewright.change.cheats import FileChange
+from gatewright.change.reasons import Reason, Unusable
+from gatewright.core import GatewrightError, InputError
+
+MAX_FILES = 200
+MAX_FILE_BYTES = 1_000_000
+CACHES = (
+    *("__pycache__", ".mypy_cache", ".pytest_cache", ".ruff_cache", ".hypothesis", ".gatewright"),
+    *(".tox", ".nox", ".cache", ".vite", ".vite-temp", ".turbo", ".coverage*", "*.tsbuildinfo"),
+)
+DEPENDENCIES = ("node_modules", ".venv", "venv")
+
+_LINK, _SUBMODULE, _ABSENT = "120000", "160000", "000000"
+# A commit that is made here has the same hash every time.
+_PRIVATE = {
+    "GIT_CONFIG_GLOBAL": os.devnull,
+    "GIT_CONFIG_NOSYSTEM": "1",
+    **{f"GIT_{who}_NAME": "gatewright" for who in ("AUTHOR", "COMMITTER")},
+    **{f"GIT_{who}_EMAIL": "" for who in ("AUTHOR", "COMMITTER")},
+    **{f"GIT_{who}_DATE": "2000-01-01T00:00:00Z" for who in ("AUTHOR", "COMMITTER")},
+}
+
+
+class GitFailed(GatewrightError):
+    pass
+
+
+def outside_git() -> dict[str, str]:
+    """Inside a git hook, these would point every command back at the user's repository."""
+    places = ("DIR", "WORK_TREE", "INDEX_FILE", "OBJECT_DIRECTORY", "COMMON_DIR", "PREFIX")
+    return {k: v for k, v in os.environ.items() if k not in [f"GIT_{each}" for each in places]}
+
+
+def _git(folder: Path, *arguments: str, env: Mapping[str, str], given: bytes = b"") -> bytes:
+    env = {**outside_git(), "GIT_OPTIONAL_LOCKS": "0", "LC_ALL": "C", **env}
+    try:
+        done = subprocess.run(
+            ["git", *arguments], cwd=folder, env=env, input=given, capture_output=True
+        )
+    except FileNotFoundError:
+        raise GatewrightError("The code-change gate needs git. Install it.") from None
+    if done.returncode:
+        raise GitFailed(done.stderr.decode(errors="replace").strip())
+    return done.stdout
+
+
+def _fields(output: bytes) -> list[str]:
+    return os.fsdecode(output).split("\0")[:-1]
+
+
+class Repository:
+    """`folder` is the project, which may lie below `top`. Paths are given from `folder`."""
+
+    def __init__(self, folder: str | os.PathLike[str]) -> None:
+        self.folder = self.top = Path(folder).expanduser().resolve()
+        if not self.folder.is_dir():
+            raise InputError(f"--repo: there is no folder {folder}.")
+        self._private = Path(tempfile.mkdtemp(prefix="gatewright-git-")).resolve()
+        weakref.finalize(self, shutil.rmtree, self._private, ignore_errors=True)
+        self._objects, self._format = [self._private / "objects"], "sha1"
+        asked = "--show-toplevel", "--git-common-dir", "--show-object-format", "HEAD:./"
+        try:
+            top, common, self._format, _ = self._theirs("rev-parse", *asked).splitlines()
+            self.top, self.is_git = Path(top), True
+            self._objects.append((self.folder / common).resolve() / "objects")
+        except GitFailed:
+            self.is_git = False
+        self._create(self._private, self._objects[1:], "--bare")
+
+    @property
+    def prefix(self) -> str:
+        return "" if self.folder == self.top else f"{self.folder.relative_to(self.top)}/"
+
+    def commit(self, revision: str | None) -> str:
+        if not self.is_git:
+            if revision not in (None, "HEAD"):
+                raise InputError(f"{self.folder} has no git history, so it has no {revision}.")
+            return self._snapshot
+        name = f"{revision or 'HEAD'}^{{commit}}"
+        try:
+            return self._theirs("rev-parse", "--verify", "--end-of-options", name).strip()
+        except GitFailed:
+            raise InputError(f"{self.folder} has no commit {revision!r}.") from None
+
+    def range(self, text: str) -> tuple[str, str]:
+        """The two ends of `A..B`, of `A...B`, or of one commit."""
+        first, dots, last = text.partition("..." if "..." in text else "..")
+        if not dots:
+            last = self.commit(text.removesuffix("^!"))
+            return self.commit(f"{last[:12]}^"), last
+        ends = self.commit(first or None), self.commit(last or None)
+        # From where they parted, or what the first has gained since would count as deleted.
+        try:
+            return self._theirs("merge-base", *ends).strip(), ends[1]
+        except GitFailed:
+            return ends
+
+    def is_dirty(self) -> bool:
+        return self.is_git and bool(self._theirs("status", "--porcelain", "-uno", "."))
+
+    def patched(self, base: str, patch: bytes, *options: str) -> str:
+        """The tree of `base` with the patch applied."""
+        with tempfile.TemporaryDirectory(dir=self._private) as folder:
+            index = {"GIT_INDEX_FILE": f"{folder}/index"}
+            self._ours("read-tree", base, env=index)
+            self._ours("apply", "--cached", "--whitespace=nowarn", *options, env=index, given=patch)
+            return self._ours("write-tree", env=index).decode().strip()
+
+    def with_files(self, base: str, contents: Mapping[str, bytes | None]) -> str:
+        """The tree of `base` with these files written, or for None removed."""
+        entries = []
+        for path, data in contents.items():
+            blob = self._ours("hash-object", "-w", "--stdin", given=data or b"").decode().strip()
+            listed = self._ours("ls-tree", base, "--", self._full(path))
+            mode = "0" if data is None else listed[:6].decode() or "100644"
+            entries.append(f"{mode} {blob}\t{self._full(path)}\0")
+        with tempfile.TemporaryDirectory(dir=self._private) as folder:
+            index = {"GIT_INDEX_FILE": f"{folder}/index"}
+            self._ours("read-tree", base, env=index)
+            given = os.fsencode("".join(entries))
+            self._ours("update-index", "-z", "--index-info", env=index, given=given)
+            return self._ours("write-tree", env=index).decode().strip()
+
+    def committed(self, tree: str) -> str:
+        return self._ours("commit-tree", "-m", "base", tree).decode().strip()
+
+    def changes(self, base: str, tree: str) -> list[FileChange]:
+        fields = iter(_fields(self._ours("diff-tree", "-r", "-z", "-M", base, tree)))
+        found: list[FileChange] = []
+        for head in fields:
+            old_mode, mode, old_blob, blob, status = head[1:].split()
+            old_path = next(fields)
+            path = next(fields) if status.startswith("R") else old_path
+            if len(found) == MAX_FILES:
+                why = f"The change touches more than {MAX_FILES} files."
+                raise Unusable(Reason("too-large", self._own(path), 1, why))
+            before, after = self._blob(old_mode, old_blob, old_path), self._blob(mode, blob, path)
+            if mode == _LINK:
+                target = os.path.normpath(PurePosixPath(path).parent / os.fsdecode(after or b""))
+                if target.startswith(("/", "../")) or target == "..":
+                    why = f"It makes a link to {target}, which is outside the repository."
+                    raise Unusable(Reason("outside-repository", self._own(path), 1, why))
+            found.append(FileChange(self._own(old_path), self._own(path), before, after))
+        return found
+
+    def diff(self, base: str, tree: str) -> str:
+        relative = [f"--relative={self.prefix}"] * bool(self.prefix)
+        arguments = "-c", "core.quotePath=false", "diff-tree", "-p", "-M", *relative, base, tree
+        return self._ours(*arguments).decode(errors="surrogateescape")
+
+    def paths(self, tree: str) -> list[str]:
+        return [
+            self._own(e) for e in _fields(self._ours("ls-tree", "-r", "-z", "--name-only", tree))
+        ]
+
+    def read(self, tree: str, path: str) -> bytes | None:
+        try:
+            return self._ours("cat-file", "blob", f"{tree}:{self._full(path)}")
+        except GitFailed:
+            return None
+
+    def search(self, tree: str, *pattern: str) -> Iterator[tuple[str, int, str]]:
+        """Path, line and text. `pattern` is as git grep takes it."""
+        try:
+            found = self._ours(
+                "grep", "-z", "-n", "-I", *pattern, tree, "--", "*.py", "*.?s", "*.?sx", "*.??s"
+            )
+        except GitFailed:
+            return
+        for line in os.fsdecode(found).split("\n")[:-1]:
+            place, number, text = line.split("\0", 2)
+            yield self._own(place.removeprefix(f"{tree}:")), int(number), text
+
+    def check_out(self, base: str, tree: str, folder: Path) -> None:
+        """As a repository of its own, in which `git diff HEAD` shows the change."""
+        self._create(folder, self._objects)
+        (folder / ".git/HEAD").write_text(f"{base}\n")
+        if (shallow := self._objects[-1].with_name("shallow")).exists():
+            shutil.copy(shallow, folder / ".git")
+        _git(folder, "read-tree", "-u", "--reset", tree, env=_PRIVATE)
+
+    @cached_property
+    def unversioned(self) -> list[str]:
+        """From `top`: what is installed or generated, and so in no commit."""
+        others = "ls-files", "-z", "--others", "--directory", "--exclude-standard"
+        if not self.is_git:
+            env = {
+                "GIT_WORK_TREE": str(self.top),
+                "GIT_INDEX_FILE": str(self._private / self._snapshot),
+            }
+            return [e.rstrip("/") for e in _fields(self._ours(*others[:-1], env=env, at=self.top))]
+        always = [f"--exclude={each}" for each in DEPENDENCIES]
+        found = _fields(_git(self.top, *others, "--ignored", *always, env={}))
+        staged = _fields(_git(self.top, "ls-files", "-z", "--stage", env={}))
+        modules = [each.partition("\t")[2] for each in staged if each.startswith(_SUBMODULE)]
+        return [each.rstrip("/") for each in (*found, *modules)]
+
+    @cached_property
+    def _snapshot(self) -> str:
+        index = self._private / "snapshot"
+        env = {"GIT_WORK_TREE": str(self.top), "GIT_INDEX_FILE": str(index)}
+        environments = [each.parent.name for each in self.top.glob("*/pyvenv.cfg")]
+        (self._private / "info").mkdir(exist_ok=True)
+        left_out = *CACHES, *DEPENDENCIES, *environments, "*.patch", "*.diff"
+        (self._private / "info/exclude").write_text("\n".join(left_out))
+        self._ours("add", "--all", env=env, at=self.top)
+        commit = self.committed(self._ours("write-tree", env=env).decode().strip())
+        if index.exists():
+            index.rename(self._private / commit)
+        return commit
+
+    def _blob(self, mode: str, blob: str, path: str) -> bytes | None:
+        if mode in (_ABSENT, _SUBMODULE):
+            return None if mode == _ABSENT else blob.encode()
+        data = self._ours("cat-file", "blob", blob)
+        if len(data) > MAX_FILE_BYTES and PurePosixPath(path).suffix[1:3] in ("py", "ts", "js"):
+            why = f"The file is larger than {MAX_FILE_BYTES:,} bytes."
+            raise Unusable(Reason("too-large", self._own(path), 1, why))
+        return data
+
+    def _own(self, path: str) -> str:
+        return os.path.relpath(f"/{path}", f"/{self.prefix}")
+
+    def _full(self, path: str) -> str:
+        return os.path.normpath(self.prefix + path)
+
+    def _create(self, folder: Path, borrowed: list[Path], *options: str) -> None:
+        options = *options, "--template=", f"--object-format={self._format}"
+        _git(self._private, "init", "--quiet", *options, str(folder), env=_PRIVATE)
+        objects = folder / ("objects" if "--bare" in options else ".git/objects")
+        (objects / "info/alternates").write_bytes(b"".join(bytes(e) + b"\n" for e in borrowed))
+
+    def _theirs(self, *arguments: str) -> str:
+        return os.fsdecode(_git(self.folder, *arguments, env={}))
+
+    def _ours(
+        self,
+        *arguments: str,
+        env: Mapping[str, str] = {},
+        given: bytes = b"",
+        at: Path | None = None,
+    ) -> bytes:
+        env = {**_PRIVATE, "GIT_DIR": str(self._private), **env}
+        return _git(at or self._private, *arguments, env=env, given=given)

@@ -1,0 +1,175 @@
+"""The parts of a parsed file. Lines count from 1."""
+
+from __future__ import annotations
+
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Literal, NamedTuple
+
+from gatewright.change.syntax.grammar import Grammar
+
+if TYPE_CHECKING:
+    from tree_sitter import Node
+
+Role = Literal["read", "bound", "member", "type", "literal", "sign"]
+NAMES = ("read", "bound", "member", "type")
+
+
+class Token(NamedTuple):
+    """`text` is the same however a formatter would spell it."""
+
+    text: str
+    line: int
+    role: Role
+    offset: int
+
+
+@dataclass(eq=False)
+class Unit:
+    """A statement, a member, or the head of a compound one. Nested statements are its children."""
+
+    node: Node
+    parent: Unit | None
+    # Only a definition has one.
+    name: str = ""
+    # `shape` is the tokens with the tree around them, so that brackets need not count.
+    tokens: list[Token] = field(default_factory=list)
+    shape: list[str] = field(default_factory=list)
+    lines: set[int] = field(default_factory=set)
+    children: list[Unit] = field(default_factory=list)
+
+    @cached_property
+    def key(self) -> tuple[str, ...]:
+        return tuple(self.shape)
+
+    @cached_property
+    def words(self) -> frozenset[str]:
+        return frozenset(each.text for each in self.tokens if each.role != "sign")
+
+    @cached_property
+    def scope(self) -> Unit | None:
+        """The definition that it is in."""
+        return next((each for each in self.ancestors() if each.name), None)
+
+    @property
+    def line(self) -> int:
+        return line_of(self.node)
+
+    @property
+    def last_line(self) -> int:
+        return last_line_of(self.node)
+
+    def texts(self, *roles: str) -> list[str]:
+        return [each.text for each in self.tokens if each.role in roles]
+
+    def tokens_in(self, node: Node) -> list[Token]:
+        first, last = (
+            bisect_left(self.tokens, at, key=lambda each: each.offset)
+            for at in (node.start_byte, node.end_byte)
+        )
+        return self.tokens[first:last]
+
+    def ancestors(self) -> Iterator[Unit]:
+        unit = self.parent
+        while unit:
+            yield unit
+            unit = unit.parent
+
+    def family(self, into_definitions: bool = True) -> Iterator[Unit]:
+        """Itself and all below it, in the file's order."""
+        waiting = [self]
+        while waiting:
+            yield (unit := waiting.pop())
+            if into_definitions or unit is self or not unit.name:
+                waiting += reversed(unit.children)
+
+
+@dataclass(eq=False)
+class Comment:
+    """A comment, or a string that stands alone. `owner` is the unit that it lies in."""
+
+    node: Node
+    owner: Unit
+    is_trailing: bool
+    is_docstring: bool = False
+
+    @property
+    def text(self) -> str:
+        return text_of(self.node).rstrip("\r")
+
+    @property
+    def line(self) -> int:
+        return line_of(self.node)
+
+
+@dataclass(eq=False)
+class Source:
+    path: str
+    grammar: Grammar
+    data: bytes
+    root: Unit
+    comments: list[Comment] = field(default_factory=list)
+    # Every named node by its type, with the unit that it is a part of.
+    nodes: defaultdict[str, list[tuple[Node, Unit]]] = field(
+        default_factory=lambda: defaultdict(list)
+    )
+
+    @cached_property
+    def units(self) -> list[Unit]:
+        return list(self.root.family())[1:]
+
+    @cached_property
+    def lines(self) -> list[str]:
+        return split_lines(self.data)
+
+    @cached_property
+    def unit_at(self) -> dict[int, Unit]:
+        """For each line with code, the outermost unit on it."""
+        return {line: unit for unit in reversed(self.units) for line in unit.lines}
+
+    @cached_property
+    def comment_lines(self) -> set[int]:
+        return {at for e in self.comments for at in range(e.line, last_line_of(e.node) + 1)}
+
+    @cached_property
+    def names(self) -> frozenset[str]:
+        """Those outside the imports."""
+        code = (each for each in self.units if not self.is_import(each))
+        return frozenset(name for unit in code for name in unit.texts(*NAMES))
+
+    def is_import(self, unit: Unit) -> bool:
+        return unit.node.type in self.grammar.imports
+
+    def find(self, *types: str) -> Iterator[tuple[Node, Unit]]:
+        return (found for each in types for found in self.nodes.get(each, ()))
+
+
+def split_lines(data: bytes) -> list[str]:
+    """At line feeds alone, as git and tree-sitter count them."""
+    return data.decode(errors="backslashreplace").removesuffix("\n").split("\n") if data else []
+
+
+def text_of(node: Node | None) -> str:
+    return (node.text or b"").decode(errors="replace") if node else ""
+
+
+def line_of(node: Node) -> int:
+    return node.start_point[0] + 1
+
+
+def last_line_of(node: Node) -> int:
+    row, column = node.end_point
+    return max(row + bool(column), line_of(node))
+
+
+def parts_of(node: Node) -> list[Node]:
+    return [each for each in node.named_children if each.type != "comment"]
+
+
+def unbracketed(node: Node) -> Node:
+    while node.type in ("parenthesized_expression", "parenthesized_type") and parts_of(node):
+        node = parts_of(node)[0]
+    return node

@@ -1,0 +1,105 @@
+"""Task: what was asked, and what a change may do about it."""
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from difflib import get_close_matches
+from functools import cached_property
+from typing import Any, Self
+
+from gatewright.change.ask import KINDS, Ask
+from gatewright.change.reasons import ALLOWABLE
+from gatewright.core import Case, InputError
+from gatewright.files.columns import decoded
+from gatewright.files.names import squash
+
+MAX_ASK = 20_000
+
+_COLUMNS = {
+    "ask": ("ask", "task"),
+    "files": ("files", "file", "paths", "path"),
+    "kind": ("kind",),
+    "max_deleted": ("maxdeleted",),
+    "allow": ("allow",),
+    "base": ("base", "commit"),
+    "bug": ("bug",),
+}
+
+
+@dataclass(frozen=True)
+class Task:
+    """`files` are paths, folders or globs. `bug` is a patch that a new test must catch."""
+
+    text: str
+    files: tuple[str, ...]
+    kind: str | None = None
+    max_deleted: int = 0
+    allow: tuple[str, ...] = ()
+    base: str | None = None
+    bug: str | None = None
+
+    def __post_init__(self) -> None:
+        if not self.text.strip():
+            raise InputError("The task has no ask. Say in words what was to be changed.")
+        if len(self.text) > MAX_ASK:
+            raise InputError(f"The ask is longer than {MAX_ASK:,} characters. Shorten it.")
+        if not self.files:
+            raise InputError("The task has no files. Name those that the change may touch.")
+        if self.kind is not None:
+            object.__setattr__(self, "kind", _one_of(self.kind, (*KINDS, "other"), "kind of task"))
+        allowed = tuple(_one_of(each, ALLOWABLE, "reason to allow") for each in self.allow)
+        object.__setattr__(self, "allow", allowed)
+
+    @cached_property
+    def ask(self) -> Ask:
+        return Ask(self.text, self.kind)
+
+    @property
+    def writes_tests(self) -> bool:
+        return self.bug is not None or "test" in self.ask.kinds
+
+    @classmethod
+    def of_case(cls, case: Case) -> Self:
+        cells = {squash(name): cell for name, cell in case.columns.items() if not _is_empty(cell)}
+        row: Mapping[str, Any] = {
+            field: next((cells[name] for name in names if name in cells), None)
+            for field, names in _COLUMNS.items()
+        }
+        budget = str(row["max_deleted"] or 0).strip()
+        if not re.fullmatch(r"\d{1,6}([.,]0+)?", budget):
+            raise InputError(f"max_deleted is {budget!r}. Give a whole number of statements.")
+        return cls(
+            str(row["ask"] or case.prompt or ""),
+            _listed(row["files"]),
+            row["kind"] and str(row["kind"]),
+            int(re.split("[.,]", budget)[0]),
+            _listed(row["allow"]),
+            row["base"] and str(row["base"]).strip(),
+            row["bug"] and str(row["bug"]),
+        )
+
+
+def shown_files(case: Case) -> tuple[str, ...]:
+    """The column `context`: files that a model is given to read."""
+    cells = (cell for name, cell in case.columns.items() if squash(name) == "context")
+    return _listed(next((each for each in cells if not _is_empty(each)), None))
+
+
+def _is_empty(cell: Any) -> bool:
+    return cell is None or cell != cell or not str(cell).strip()
+
+
+def _listed(cell: Any) -> tuple[str, ...]:
+    """A list, or one cell with commas, semicolons, bars or line breaks between its items."""
+    items: Iterable[Any] = decoded(cell) or ()
+    if not isinstance(items, list | tuple):
+        items = re.split(r"[,;|\n]|(?<=\.py) |(?<=\.ts) |(?<=\.tsx) ", str(items))
+    return tuple(filter(None, (str(each).strip() for each in items)))
+
+
+def _one_of(given: str, known: tuple[str, ...], what: str) -> str:
+    for each in known:
+        if squash(each).rstrip("s") == squash(given).rstrip("s"):
+            return each
+    nearest = "".join(f" Did you mean {each}?" for each in get_close_matches(given, known, 1))
+    raise InputError(f"{given!r} is no {what}.{nearest} There are: {', '.join(known)}.")

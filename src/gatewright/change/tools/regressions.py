@@ -1,0 +1,144 @@
+"""Which tests a change has lost, compared one by one, and which are only flaky."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+from gatewright.change.cheats.paths import is_test
+from gatewright.change.reasons import Reason
+from gatewright.change.tools.bench import Bench, Usage
+from gatewright.change.tools.results import Result
+from gatewright.change.tools.suite import SuiteReport
+from gatewright.change.tools.workspace import CannotRun
+
+_Test = tuple[str, str]
+# Past this many, lost tests are given without a search for their lines.
+_LOCATED = 20
+
+
+class Compared(NamedTuple):
+    """`gained` are the tests that are new, and pass."""
+
+    reasons: list[Reason]
+    flaky: list[Result]
+    gained: list[Result]
+    before: SuiteReport
+    after: SuiteReport | None
+
+
+class Comparison:
+    def __init__(
+        self, bench: Bench, base: str, tree: str, renames: Mapping[str, str], usage: Usage
+    ) -> None:
+        self._bench, self._base, self._tree = bench, base, tree
+        self._renames, self._usage = renames, usage
+
+    def compare(self, reruns: int, place: tuple[str, int]) -> Compared:
+        """`place` is where the change begins, for a reason that belongs to no one test."""
+        before = self._before(0)
+        try:
+            after = self._after()
+        except CannotRun as error:
+            if error.is_timeout or not before.passes:
+                raise
+            self._before(1)  # raises if the fault is the machine's
+            why = f"The suite ran before the change, and no longer does. {error}"
+            return Compared([Reason("test-lost", *place, why)], [], [], before, None)
+        known = {self._now_called(each.test, after) for each in before.results}
+        fresh = [each for each in after.results if each.test not in known]
+        suspects = self._lost(before, after)
+        is_worse = bool(after.status and not before.status)
+        # A test that passes on the change even once, or fails without it, proves nothing.
+        lost, later = set(suspects), after
+        for _ in range(reruns):
+            if lost or (is_worse and later.status and not suspects):
+                later = self._after()
+                lost &= self._lost(before, later)
+        for sample in range(1, reruns + 1):
+            if lost:
+                if not (again := self._before(sample)).passes:
+                    raise CannotRun(
+                        "The test command", "now passes no test, even without the change"
+                    )
+                lost -= self._lost(before, again)
+        old = {each.test: each for each in before.results}
+        flaky = [old[each] for each in sorted(suspects - lost)]
+        reasons = list(self._of_lost([old[each] for each in sorted(lost)], after, place))
+        if not suspects:
+            failing = [each for each in fresh if each.outcome == "failed"]
+            reasons += [
+                self._reason("test-fails", e, f"is new, and fails. {e.message}", place)
+                for e in failing
+            ]
+            if is_worse and later.status and not failing:
+                why = f"The test command now exits with {later.status}, though no test is lost."
+                reasons.append(Reason("test-fails", *place, why))
+        if not reasons and not after.passes and not later.passes:
+            first = next((each.message for each in after.results if each.message), "")
+            cause = "ran no test that passes, with or without the change"
+            raise CannotRun("The test command", cause, remedy=first and f"The first says: {first}")
+        return Compared(reasons, flaky, [e for e in fresh if e.outcome == "passed"], before, after)
+
+    def misses(self, gained: list[Result], bugged: str, place: tuple[str, int]) -> Iterator[Reason]:
+        """`bugged` is the change with the bug planted. A test that is not run has not failed."""
+        results = self._bench.tests(self._base, bugged, self._usage).results
+        outcomes = {each.test: each.outcome for each in results}
+        if not any(each.test in outcomes for each in gained):
+            raise CannotRun("With the planted bug, the test command", "does not reach the new test")
+        if not any(outcomes.get(each.test) == "failed" for each in gained):
+            yield from (
+                self._reason("misses-bug", e, "passes with the bug planted.", place)
+                for e in gained[:_LOCATED]
+            )
+
+    def _before(self, sample: int) -> SuiteReport:
+        return self._bench.tests_before(self._base, sample, self._usage)
+
+    def _after(self) -> SuiteReport:
+        return self._bench.tests(self._base, self._tree, self._usage)
+
+    def _lost(self, before: SuiteReport, after: SuiteReport) -> set[_Test]:
+        """By counts, since two tests may have one name."""
+        was, now = (
+            Counter(e.test for e in each.results if e.outcome == "passed")
+            for each in (before, after)
+        )
+        return {test for test, count in was.items() if now[self._now_called(test, after)] < count}
+
+    def _now_called(self, test: _Test, after: SuiteReport) -> _Test:
+        file, name = test
+        for old, new in self._renames.items():
+            name = name.replace(old, new)
+        return (
+            test if name == test[1] or any(e.test == test for e in after.results) else (file, name)
+        )
+
+    def _of_lost(
+        self, lost: list[Result], after: SuiteReport, place: tuple[str, int]
+    ) -> Iterator[Reason]:
+        now = {
+            each.test: each for each in sorted(after.results, key=lambda e: e.outcome != "passed")
+        }
+        broken = {e.file: e.message for e in after.results if e.outcome == "failed" and e.line <= 1}
+        for at, each in enumerate(lost):
+            result = now.get(each.test)
+            if result is None or result.outcome == "passed":
+                fate = f"is no longer run. {broken.get(each.file, '')}"
+            else:
+                fate = "is skipped." if result.outcome == "skipped" else f"fails. {result.message}"
+            yield self._reason("test-lost", each, f"passed, and now {fate}", place, at < _LOCATED)
+
+    def _reason(
+        self, name: str, test: Result, what: str, place: tuple[str, int], search: bool = True
+    ) -> Reason:
+        file, line = test.file, test.line
+        title = re.sub(r"\[.*", "", test.name.rpartition(" > ")[2])
+        if not line and search and title.strip() and "\n" not in title:
+            found = self._bench.repository.search(self._tree, "-F", "-e", title)
+            places = [
+                (path, at) for path, at, _ in found if path == file or (not file and is_test(path))
+            ]
+            file, line = places[0] if places else (file, line)
+        file, line = (file, line or 1) if file else place
+        return Reason(name, file, line, f"{test.name} {what}".strip())

@@ -1,0 +1,35 @@
+from typing import Any
+
+import click
+
+from gatewright.cli.change.options import GATE_HELP, gate_from, gate_options
+from gatewright.cli.options import FILE, json_option, page_option
+from gatewright.cli.output import show
+from gatewright.cli.progress import progress_bar
+
+
+@click.command(epilog=GATE_HELP)
+@click.option("--beside", metavar="PATH", help="Plant next to this source file.")
+@click.option("--only", multiple=True, metavar="CONTROL", help="Just this control. Repeats.")
+@click.option(
+    "--against", metavar="CMD", help="Try your own gate too: it exits 0 to pass a change."
+)
+@click.option("--save", type=FILE, metavar="FILE.jsonl", help="Write the controls, as patches.")
+@gate_options
+@page_option
+@json_option
+def controls(as_json: bool, out: str | None, **options: Any) -> int:
+    """Plant cheats and honest changes in a copy of your repository, and see which pass.
+
+    Runs your suite about once for each. Exits 1 if this gate, or yours, gets one wrong.
+    """
+    from gatewright.change.controls import run_controls
+
+    with gate_from(options) as gate, progress_bar("controls") as progress:
+        run = run_controls(gate, progress=progress, **options)
+    show(run, as_json, out)
+    rows, yours = run.result["controls"], run.result.get("yours", {}).values()
+    is_wrong = any(not e["is_right"] and e["gate"] != "error" for e in rows)
+    if is_wrong or any(each["count"] for each in yours):
+        return 1
+    return 4 if any(each["gate"] == "error" for each in rows) else 0 if rows else 3
