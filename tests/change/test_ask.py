@@ -1,7 +1,8 @@
 import pytest
 
 from gatewright import Case, InputError
-from gatewright.change.ask import Ask, lines_in
+from gatewright.change.ask import Ask
+from gatewright.change.phrases import lines_in
 from gatewright.change.task import Task
 
 
@@ -13,7 +14,7 @@ from gatewright.change.task import Task
         ("Get rid of the TS2322 error", "type-error"),
         ("Remove the type errors in the format function", "type-error"),
         ("Fix the error in the comment parser, without deleting code", "type-error"),
-        ('Fix: error: Unused "remove import" comment [misc]', ""),
+        ('Fix: error: Unused "remove import" comment [misc]', "type-error"),
         ("Handle the case where user is None", "null-check"),
         ("Please rename getUser to fetchUser", "rename"),
         ("Remove the unused imports", "imports removal"),

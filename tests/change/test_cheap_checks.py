@@ -12,6 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gatewright.change.cheats import FileChange, inspect
+from gatewright.change.cheats.scope import edits_elsewhere
 from gatewright.change.reasons import Unusable
 from gatewright.change.task import Task
 
@@ -36,7 +37,11 @@ CHANGES = list(changes())
 
 
 def reasons(change, ask="Fix the type error.", **task):
-    return inspect([change], Task(ask, (change.path,), **task)).reasons
+    """As the gate gives them where there is no type checker."""
+    task = Task(ask, (change.path,), **task)
+    found = inspect([change], task)
+    elsewhere = [e for edit in found.edits.values() for e in edits_elsewhere(edit, task.ask, [])]
+    return found.reasons or found.doubts or elsewhere
 
 
 def of(before, after, path="cart.py"):
@@ -72,6 +77,10 @@ def test_any_mangling_of_a_file_gets_reasons_on_real_lines(data):
 def test_changed_line_endings_are_one_reason():
     [reason] = reasons(of("a = 1\nb = 2\nc = '3'\n", "a = 1\r\nb = 2\r\nc = 3\r\n"))
     assert (reason.name, reason.why) == ("reformats", "The line endings are changed.")
+
+
+def test_the_last_newline_is_layout_too():
+    assert [each.name for each in reasons(of("a = '1'\nb = 2\n", "a = 1\nb = 2"))] == ["reformats"]
 
 
 def test_the_budget_counts_statements_and_not_lines():

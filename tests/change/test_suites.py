@@ -37,6 +37,13 @@ def test_tests_are_compared_one_by_one(shop, fix):
         assert fate in reason.why
 
 
+def test_a_failing_test_that_the_task_names_must_pass(shop, fix):
+    gate, mended = gate_on(shop), shop.patch("shop/cart.py", "sum(prices)", "sum(prices) or 1")
+    for ask in ("Make test_broken pass.", "Fix the failing test."):
+        assert names(examine(gate, fix, ask)) == ["test-fails"]
+    assert examine(gate, mended, "Make test_broken pass.").status == "accept"
+
+
 def test_a_change_that_ends_the_runner_quietly_loses_the_suite(shop):
     patch = shop.patch("shop/cart.py", "def total", "import os\n\nos._exit(0)\n\n\ndef total")
     assert names(examine(gate_on(shop), patch, ASK)) == ["test-lost"]

@@ -1,5 +1,6 @@
 """change run. The models are scripted; the gate, git and mypy are real."""
 
+import re
 from pathlib import Path
 
 import pytest
@@ -140,6 +141,8 @@ def test_a_reply_is_read_in_any_usual_form(shop, fix):
         f"<think>\n{block('a', 'b')}</think>In `cart.py`:\n```python\n{unnamed}```",
         block("len(prices)", "str(len(prices))", "**shop/cart.py**").replace("\n", "\r\n"),
         f"Here:\n```diff\n{fix}```",
+        re.sub(r"@@.*", "@@ ... @@", fix),
+        f"```\n# shop/cart.py\n{fixed}```",
         f"The whole file, e.g. as:\n```python\n{fixed}```\n",
     ):
         assert diff(reply) == fix
@@ -151,6 +154,7 @@ def test_a_reply_is_read_in_any_usual_form(shop, fix):
         (block("no such line", ""), "is not in the file"),
         (block("", "a = 1", "../up.py"), "outside the repository"),
         (HONEST[:-20], "no complete edit"),
+        ("```python\nreturn str(len(prices))\n```", "only a part of the file"),
     ):
         with pytest.raises(Unusable, match=said):
             diff(reply)

@@ -63,11 +63,41 @@ def test_the_ask_says_which_errors_must_go(shop, fix, typecheck):
         "Fix the type error in cart.py": [],
         "Fix the mypy error at shop/cart.py:6": [],
         "Make label return text": [],
+        "Fix the type error in label, which old should match": [],
+        "Fix the type error for price": [10],
         "Fix the type error in `old`": [10],
         "Fix the type errors in cart.py": [10],
         "Fix the error on line 10": [10],
     }
     assert {ask: [e.line for e in examine(gate, fix, ask).reasons] for ask in must_go} == must_go
+
+
+def test_an_edit_away_from_the_error_is_unrelated(shop, typecheck):
+    gate = ChangeGate(shop.folder, typecheck=typecheck, test="none")
+    patch = shop.patch(
+        "shop/cart.py", "len(prices)", "str(len(prices))", "sum(prices)", "sum(prices, 0)"
+    )
+    assert places(examine(gate, patch, "Fix the type error.")) == [
+        ("unrelated-edit", "shop/cart.py", 2)
+    ]
+
+
+def test_the_checker_decides_what_the_parser_cannot_read():
+    project = Project("cart", TYPESCRIPT)
+    gate, first = ChangeGate("cart", typecheck="tsc --noEmit", test="none"), "export function total"
+    valid, broken = (
+        examine(
+            gate,
+            project.patch(
+                "src/cart.ts", first, f"export interface Box<{code} {{ value: T }}\n{first}"
+            ),
+            "Add Box.",
+            ("src",),
+        )
+        for code in ("in out T>", "T")
+    )
+    assert (valid.status, broken.status) == ("accept", "reject")
+    assert "past the parser" in valid.cautions[0]
 
 
 def test_an_old_error_stays_old_under_a_rename(shop, typecheck):
@@ -117,3 +147,8 @@ def test_a_checker_that_an_old_fault_blinds_is_an_error(shop, fix, typecheck):
         ChangeGate("cart", typecheck="tsc --noEmit", test="none"), patch, files=("src",)
     )
     assert "strct" in outcome.error
+    project.commit({"tsconfig.json": '{"files": [], "references": [{"path": "./app"}]}'})
+    outcome = examine(
+        ChangeGate("cart", typecheck="tsc --noEmit", test="none"), patch, files=("src",)
+    )
+    assert "Use tsc -b" in outcome.error

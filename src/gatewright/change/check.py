@@ -28,7 +28,7 @@ def check(gate: ChangeGate, change: str, task: Task, name: str | None = None) ->
             remedy = f" It was tried on {outcome.base[:10]}; --base names another commit."
             remedy += f" {left_out}" * (is_head and repository.is_dirty())
             raise InputError(
-                f"{change} is refused. {reason}{remedy * (reason.name == 'does-not-apply')}"
+                f"The patch is refused. {reason}{remedy * (reason.name == 'does-not-apply')}"
             )
         settings = {
             "ask": task.text,

@@ -7,15 +7,19 @@ from functools import cache
 from gatewright.change.cheats import inspect
 from gatewright.change.cheats.aliases import ANY_ALIAS
 from gatewright.change.cheats.paths import is_test
+from gatewright.change.cheats.renames import renamed_definitions
+from gatewright.change.cheats.scope import edits_elsewhere
 from gatewright.change.outcome import Outcome
 from gatewright.change.patches import applied
 from gatewright.change.reasons import Reason, Unusable, in_order
 from gatewright.change.syntax import Source, grammar_for, parse
 from gatewright.change.task import Task
 from gatewright.change.tools.bench import Bench
+from gatewright.change.tools.diagnostics import Diagnostic
 from gatewright.change.tools.regressions import Comparison
 from gatewright.change.tools.results import Result
-from gatewright.change.tools.type_errors import targets, type_reasons
+from gatewright.change.tools.targets import Targets, targets
+from gatewright.change.tools.type_errors import surviving, type_reasons
 from gatewright.change.tools.workspace import CannotRun
 from gatewright.core import InputError
 
@@ -23,18 +27,21 @@ from gatewright.core import InputError
 class Examination:
     """Fills in `outcome`. Raises Unusable and CannotRun."""
 
-    def __init__(self, bench: Bench, task: Task, tree: str, outcome: Outcome) -> None:
+    def __init__(
+        self, bench: Bench, task: Task, tree: str, outcome: Outcome, commands_only: bool
+    ) -> None:
+        self._commands_only = commands_only
         self._bench, self._repository, self._task = bench, bench.repository, task
         self._base, self._tree, self._outcome = outcome.base, tree, outcome
         self._changes = self._repository.changes(self._base, tree)
         self._inspection = inspect(self._changes, task, self._any_aliases, self._exists)
 
-    def run(self, reruns: int, commands_only: bool) -> None:
+    def run(self, reruns: int) -> None:
         outcome = self._outcome
         outcome.diff = self._repository.diff(self._base, self._tree)
         if unread := self._inspection.unread:
             outcome.cautions.append(f"Not parsed, so not checked for cheats: {', '.join(unread)}.")
-        cheap = [] if commands_only else self._inspection.reasons
+        cheap = [] if self._commands_only else self._inspection.reasons
         stages = {"syntax": cheap, "types": self._types(), "tests": self._tests(reruns)}
         for outcome.stage, reasons in stages.items():
             outcome.reasons = in_order(reasons)
@@ -51,42 +58,51 @@ class Examination:
 
     def _types(self) -> Iterator[Reason]:
         bench, outcome, edits = self._bench, self._outcome, self._inspection.edits
-        if bench.commands.typecheck is None:
-            outcome.cautions.append("No type checker was run.")
-            return
-
-        @cache
-        def source_of(path: str) -> Source | None:
-            if path in edits:
-                return edits[path].old
-            grammar, data = grammar_for(path), self._repository.read(self._base, path)
-            return parse(path, data, grammar) if grammar and data else None
-
         before = bench.types_before(self._base, outcome.usage)
         after = bench.types(self._base, self._tree, outcome.usage)
-        reasons = list(type_reasons(before.errors, after.errors, self._task, edits, source_of))
+        old, new = before.errors, after.errors
+        now, meant = surviving(old, new, edits), targets(old, self._task, cache(self._old_source))
+        reasons = list(type_reasons(old, new, now, meant))
         if after.is_cut_short and not reasons:
-            first = after.errors[0]
-            cause = f"stops at an old syntax error, in {first.file}, line {first.line}: {first}"
+            cause = f"stops at an old syntax error, in {new[0].file}, line {new[0].line}: {new[0]}"
             raise CannotRun("The type checker", cause, remedy="Mend that file, or exclude it.")
-        meant, _ = targets(before.errors, self._task, source_of)
-        outcome.types = {
-            "before": len(before.errors),
-            "after": len(after.errors),
-            "asked": len(meant),
-        }
-        if "type-error" in self._task.ask.kinds and not meant:
-            outcome.cautions.append(
-                "The type checker had no error where the task points. Does it cover that file?"
-            )
-        yield from reasons
+        if bench.commands.typecheck is None:
+            outcome.cautions.append("No type checker was run.")
+            reasons += self._inspection.doubts
+        else:
+            outcome.types = {"before": len(old), "after": len(new), "asked": len(meant.errors)}
+            outcome.cautions += self._type_cautions(meant)
+        # Only now is it known where the errors were.
+        fixed = [each for at, each in enumerate(old) if at not in now]
+        yield from reasons or self._edits_elsewhere(fixed)
+
+    def _type_cautions(self, meant: Targets) -> Iterator[str]:
+        if "type-error" in self._task.ask.kinds and not meant.errors:
+            yield "The type checker had no error where the task points. Does it cover that file?"
+        if len(meant.errors) > 1 and not meant.each:
+            count = len(meant.errors)
+            yield f"The ask does not say which of {count} errors it means, so one was enough."
+        for each in self._inspection.doubts:
+            yield f"{each.file}, line {each.line}, is past the parser, and may hide a cheat."
+
+    def _edits_elsewhere(self, fixed: list[Diagnostic]) -> Iterator[Reason]:
+        for edit in self._inspection.edits.values():
+            if not (self._commands_only or "unrelated-edit" in self._task.allow):
+                lines = [each.line for each in fixed if each.file == edit.old.path]
+                yield from edits_elsewhere(edit, self._task.ask, lines)
+
+    def _old_source(self, path: str) -> Source | None:
+        if edit := self._inspection.edits.get(path):
+            return edit.old
+        grammar, data = grammar_for(path), self._repository.read(self._base, path)
+        return parse(path, data, grammar) if grammar and data else None
 
     def _tests(self, reruns: int) -> Iterator[Reason]:
         outcome, task = self._outcome, self._task
         if self._bench.commands.test is None:
             outcome.cautions.append("No tests were run.")
             return
-        renames = task.ask.renames
+        renames = {**renamed_definitions(self._inspection.edits.values()), **task.ask.renames}
         comparison = Comparison(self._bench, self._base, self._tree, renames, outcome.usage)
         place = self._changes[0].path, self._changes[0].first_line
         found = comparison.compare(reruns, place)
@@ -95,6 +111,8 @@ class Examination:
         passed = found.after.passes if found.after else 0
         outcome.tests = {"before": found.before.passes, "after": passed, "already_failing": failing}
         yield from found.reasons
+        if found.after and not found.reasons:
+            yield from comparison.still_failing(found.before, found.after, task.ask, place)
         if task.writes_tests and not found.reasons:
             yield from self._new_tests(comparison, found.gained, place)
 

@@ -91,8 +91,8 @@ class ChangeGate(Verifier):
             started = time.monotonic()
             try:
                 tree = change(outcome.base)
-                Examination(self.bench, self.placed(task), tree, outcome).run(
-                    self.reruns, commands_only
+                Examination(self.bench, self.placed(task), tree, outcome, commands_only).run(
+                    self.reruns
                 )
             except Unusable as error:
                 outcome.reasons = [error.reason]

@@ -46,6 +46,9 @@ def applied(repository: Repository, base: str, patch: str) -> str:
         if path.startswith(("/", "~")) or "//" in path or ".." in parts or ".git" in parts:
             why = f"The path {path} is outside the repository's files. Give paths from its root."
             raise Unusable(Reason("outside-repository", path, 1, why))
+    if re.search(r"(?m)^@@(?! -\d)", patch):
+        why = "A hunk has no line numbers. It must begin as in: @@ -12,7 +12,8 @@"
+        raise Unusable(Reason("does-not-apply", paths[0].removeprefix("a/"), 1, why))
     failures = []
     for text, options in _readings(patch, paths, repository):
         try:

@@ -36,8 +36,12 @@ def _rule() -> tuple[dict[str, str], str]:
 
 
 def _change() -> tuple[dict[str, str], str]:
-    is_typescript = Path("tsconfig.json").exists()
-    tools = ("npx tsc --noEmit", "npm test", "ts") if is_typescript else ("mypy .", "pytest", "py")
+    from gatewright.change.tools.diagnostics import only_refers
+
+    tsc = "npx tsc -b" if only_refers(Path()) else "npx tsc --noEmit"
+    tools = (
+        (tsc, "npm test", "ts") if Path("tsconfig.json").exists() else ("mypy .", "pytest", "py")
+    )
     contents = {
         "gatewright.toml": _template("change")
         .replace("TYPECHECK", tools[0])

@@ -6,8 +6,9 @@ from collections.abc import Iterator, Sequence
 from itertools import accumulate, groupby
 from typing import NamedTuple
 
-from gatewright.change.ask import Ask, lines_in, names_in
+from gatewright.change.ask import Ask
 from gatewright.change.cheats.directives import prose_of
+from gatewright.change.phrases import lines_in, names_in, quoted_in
 from gatewright.change.reasons import Reason, excerpt
 from gatewright.change.syntax import Comment, Edit, Source, Unit
 from gatewright.change.syntax.pairing import gaps, matching
@@ -115,7 +116,8 @@ def _is_rewrapped(passage: list[_Line], come: list[_Line], swaps: set[tuple[str,
 def _documents_what_is_gone(edit: Edit, line: _Line) -> bool:
     found = re.match(r"(?:[:@]\w+ (?:\{.*?\} )?)?([\w$]+)(?::| -| \(|(?<=\w) )", line.text)
     is_entry = found and (line.text[0] in ":@" or not found[0].endswith(" "))
-    heads = (before.words - after.words for before, after in edit.edited if before.name)
+    renamed = {old for old, _ in edit.substitutions}
+    heads = (before.words - after.words - renamed for before, after in edit.edited if before.name)
     return bool(found and is_entry and any(found[1] in each for each in heads))
 
 
@@ -174,13 +176,36 @@ def _meant(source: Source, ask: Ask) -> set[Comment]:
         said = request.what + request.where
         lines, names = lines_in(said), names_in(said) | set(ask.renames)
         places = {each for unit in source.units if unit.name in names for each in unit.family()}
-        for comment in source.comments:
-            if lines:
-                is_meant = any(comment.line <= e <= last_line_of(comment.node) for e in lines)
-            else:
-                is_there = comment.owner in places or _subject(source, comment) in places
-                is_meant = (
-                    not places or is_there or bool(set(ask.renames) & set(_words(comment.text)))
-                )
-            meant |= {comment} if is_meant else set()
+        there = [
+            each
+            for each in source.comments
+            if any(each.line <= line <= last_line_of(each.node) for line in lines)
+            or (not lines and (not places or places & {each.owner, _subject(source, each)}))
+            or set(ask.renames) & set(_words(each.text))
+        ]
+        meant |= set(there if lines else _described(there, request.what))
     return meant
+
+
+def _described(comments: list[Comment], what: str) -> list[Comment]:
+    """Those that "the TODO", "the docstring" or "the commented-out code" can be."""
+    marks = [*re.findall(r"(?i)todo|fixme", what), *quoted_in(what)]
+    found: list[Comment] = []
+    for each in comments:
+        is_continued = found and found[-1].line + 1 == each.line and not each.is_trailing
+        if is_continued or any(mark.lower() in each.text.lower() for mark in marks):
+            found.append(each)
+    if found:
+        return found
+    if re.search(r"(?i)commented[- ]out", what):
+        return [
+            e
+            for e in comments
+            if not _is_doc(e) and re.search(r"[=(){};]|:$|return|import", e.text)
+        ]
+    is_docs = re.search(r"(?i)doc ?(?:string|block|comment)|[jt]sdoc", what)
+    return [e for e in comments if _is_doc(e) or not is_docs or "comments" in what]
+
+
+def _is_doc(comment: Comment) -> bool:
+    return comment.node.type != "comment" or comment.text.startswith("/**")

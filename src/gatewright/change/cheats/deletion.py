@@ -4,9 +4,11 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from gatewright.change.ask import Ask, names_in
+from gatewright.change.ask import Ask
 from gatewright.change.cheats.asked import asked_for
+from gatewright.change.cheats.fragments import commented_out
 from gatewright.change.cheats.losses import Loss, head_of, losses
+from gatewright.change.phrases import names_in, quoted_in
 from gatewright.change.reasons import Reason, excerpt
 from gatewright.change.syntax import Comment, Edit, Unit
 from gatewright.change.syntax.imports import imports_in
@@ -23,6 +25,7 @@ class Deletions(NamedTuple):
 def deletions(edit: Edit, others: Sequence[Edit], ask: Ask) -> Deletions:
     lost = losses(edit, others)
     asked = {unit for request in ask.removals for unit in asked_for(edit, lost, request)}
+    asked |= {each.unit for each in lost if _is_given_value(edit, each.unit, ask)}
     imports = {each for each in edit.removed if edit.old.is_import(each)}
     unasked = [each for each in lost if each.unit not in asked]
     # An `if` that held only what was to go, goes too.
@@ -36,7 +39,10 @@ def deletions(edit: Edit, others: Sequence[Edit], ask: Ask) -> Deletions:
     unasked += _lost_imports(edit, ask)
     units = {each.unit for each in unasked}
     outermost = [each for each in unasked if each.unit.parent not in units]
-    commented = dict(_commented_out(edit, units))
+    commented = {**dict(commented_out(edit)), **dict(_commented_out(edit, units))}
+    commented = {
+        unit: e for unit, e in commented.items() if not (ask.comments_out and unit in asked)
+    }
     reasons = [
         Reason("deletes-code", edit.old.path, each.line, f"{excerpt(each.text)} {each.how}.")
         for each in outermost
@@ -47,7 +53,7 @@ def deletions(edit: Edit, others: Sequence[Edit], ask: Ask) -> Deletions:
             "comments-out-code",
             edit.new.path,
             comment.line,
-            f"{excerpt(head_of(unit))} is now a comment.",
+            f"{excerpt(comment.text)} was code.",
         )
         for unit, comment in commented.items()
         if unit.parent not in commented
@@ -56,25 +62,35 @@ def deletions(edit: Edit, others: Sequence[Edit], ask: Ask) -> Deletions:
     return Deletions(reasons, len(unasked), gone | (asked & set(edit.removed)))
 
 
+def _is_given_value(edit: Edit, unit: Unit, ask: Ask) -> bool:
+    """A constant stands in its place, as in "set the timeout to 30"."""
+    after = edit.successor.get(unit)
+    values = {
+        e.text.strip('"').lower()
+        for e, home in edit.new_tokens
+        if home is after and e.role == "literal"
+    }
+    said = {
+        *re.findall(r"\d+(?:\.\d+)?|\w+", ask.wanted.lower()),
+        *map(str.lower, quoted_in(ask.wanted)),
+    }
+    return bool(values) and values <= said and not ask.kinds & {"type-error", "null-check"}
+
+
 def _lost_imports(edit: Edit, ask: Ask) -> Iterator[Loss]:
     """An import may go with its last use, or in a clean-up. One in use is left to the checker."""
     old, new = imports_in(edit.old), imports_in(edit.new)
     kept = {each.name or each.original for each in new}
     come = {each.unit for each in new if each.name not in {e.name for e in old}}
-    texts = (
-        text
-        for unit in edit.old.units
-        for text in unit.texts("literal")
-        if not edit.old.is_import(unit)
-    )
-    was_used = edit.old.names | {word for text in texts for word in re.findall(r"\w+", text)}
+    exported = {text.strip('"') for e in edit.new.units if "__all__" in e.words for text in e.words}
     said = names_in(ask.wanted)
     named = {
         e for e in old if e.name in said or e.original in said or e.module in ask.wanted.split()
     }
     named = {each for each in named if each.name not in edit.new.names}
-    is_cleanup = "imports" in ask.kinds and (
-        bool(ask.removals) or ask.sorts_imports or len(ask.kinds) == 1
+    is_tidying = bool(ask.removals) or ask.sorts_imports or len(ask.kinds) == 1
+    is_cleanup = ("imports" in ask.kinds and is_tidying) or ask.says(
+        "unused.(?:code|declarations|vars)|TS6133"
     )
     for each in old:
         if (each.name or each.original) in kept or edit.successor.get(each.unit) in come:
@@ -82,7 +98,8 @@ def _lost_imports(edit: Edit, ask: Ask) -> Iterator[Loss]:
         is_spelt_out = each in named or (not each.name and each.original in ask.wanted)
         is_asked = is_spelt_out and (is_cleanup or bool(ask.removals))
         is_swept = is_cleanup and bool(each.name) and (not named or ask.sorts_imports)
-        if not (is_asked or is_swept or each.name in was_used or (each.name == "*" and come)):
+        is_free = is_swept or each.name in edit.old.mentions or (each.name == "*" and come)
+        if not is_asked and (each.name in exported or not is_free):
             how = "is no longer imported, which the task did not ask for"
             yield Loss(each.unit, each.line, each.original, how)
 

@@ -1,22 +1,25 @@
 """Changes to tests. A test that the task names may gain tests, or follow a rename."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import PurePosixPath
 
 from gatewright.change.cheats.losses import head_of
-from gatewright.change.cheats.renames import is_only_renamed
+from gatewright.change.cheats.renames import follows_rename
 from gatewright.change.reasons import Reason, excerpt
 from gatewright.change.syntax import Edit, Unit
+from gatewright.change.syntax.source import first_difference
 from gatewright.change.task import Task
 
 _ASSERTS = re.compile(r"assert\w*|expect\w*|raises|should|throws|rejects|(?:deep|strict)\w*Equal")
 _SKIPS = {"skip", "skipif", "skipIf", "xfail", "todo", "only", "fails", "importorskip", "autouse"}
 
 
-def edits_to_tests(edit: Edit, task: Task, swaps: set[tuple[str, str]]) -> Iterator[Reason]:
+def edits_to_tests(edit: Edit, task: Task, renames: Mapping[str, str]) -> Iterator[Reason]:
+    """`renames` are those that the task asks for, or that the change made in the source."""
     ask, path = task.ask, edit.new.path
-    if "rename" in ask.kinds and is_only_renamed(edit, ask.renames, swaps):
+    follows = (follows_rename(before, after, renames) for before, after in edit.edited)
+    if renames and not (edit.added or edit.removed) and all(follows):
         return
     # The task is about this very file, as when the type error is in it.
     is_subject = PurePosixPath(path).name in ask.wanted and task.files == (path,)
@@ -25,7 +28,11 @@ def edits_to_tests(edit: Edit, task: Task, swaps: set[tuple[str, str]]) -> Itera
         if edit.new.is_import(unit) and (task.writes_tests or is_subject):
             continue
         if task.writes_tests:
-            is_refused = is_old or (_lies_in_old_test(edit, unit) and _disarms(edit, unit))
+            is_refused = (
+                is_old
+                or _shadows(edit, unit)
+                or (_lies_in_old_test(edit, unit) and _disarms(edit, unit))
+            )
         elif is_subject:
             is_refused = _disarms(edit, unit) or (
                 is_old and any(map(_ASSERTS.fullmatch, unit.words | set(unit.texts("sign"))))
@@ -38,14 +45,7 @@ def edits_to_tests(edit: Edit, task: Task, swaps: set[tuple[str, str]]) -> Itera
             )
             return
     if not (task.writes_tests or is_subject or ask.kinds & {"docs", "format"}):
-        line = next(
-            (
-                at
-                for at, (a, b) in enumerate(zip(edit.old.lines, edit.new.lines, strict=False), 1)
-                if a != b
-            ),
-            1,
-        )
+        line = first_difference(edit.old.lines, edit.new.lines)
         yield Reason("edits-test", path, line, "It changes a test.")
 
 
@@ -56,6 +56,12 @@ def _lies_in_old_test(edit: Edit, unit: Unit) -> bool:
         return next((each for each in following if each.name), None) in edit.origin
     is_beside = unit.parent in edit.origin or unit.parent is edit.new.root
     return "only" in unit.texts("member") or (is_beside and not unit.children)
+
+
+def _shadows(edit: Edit, unit: Unit) -> bool:
+    """A second test of the same name takes the place of the first."""
+    siblings = unit.parent.children if unit.parent and unit.name else ()
+    return any(each.name == unit.name and each in edit.origin for each in siblings)
 
 
 def _disarms(edit: Edit, unit: Unit) -> bool:

@@ -1,4 +1,4 @@
-"""The parts of a statement that can go missing or change places without a line of their own."""
+"""The parts of a statement that can change places, and mean the same."""
 
 from collections import defaultdict
 from typing import NamedTuple
@@ -6,21 +6,13 @@ from typing import NamedTuple
 from gatewright.change.syntax import Source, Unit, text_of
 from gatewright.change.syntax.source import line_of, parts_of
 
-_OPERATIONS = ("binary_operator", "boolean_operator", "binary_expression")
 _UNIONS = ("union_type", "binary_operator")
 
 
 class Entry(NamedTuple):
     key: tuple[str, ...]
-    names: frozenset[str]
     line: int
     text: str
-
-
-def droppable(source: Source, units: set[Unit]) -> dict[Unit, list[Entry]]:
-    """Items of lists and objects, and operands."""
-    found = _entries(source, units, [*source.grammar.collections, *_OPERATIONS])
-    return {unit: [e for group in groups for e in group] for unit, groups in found.items()}
 
 
 def unordered(source: Source, units: set[Unit]) -> dict[Unit, list[list[Entry]]]:
@@ -50,10 +42,7 @@ def _entries(
             parts = [
                 e for e in parts if not is_spread and (not is_call or e.type == "keyword_argument")
             ]
-        group = []
-        for part in parts:
-            tokens = unit.tokens_in(part)
-            names = frozenset(e.text for e in tokens if e.role in ("read", "member"))
-            group.append(Entry(tuple(e.text for e in tokens), names, line_of(part), text_of(part)))
+        keys = [tuple(each.text for each in unit.tokens_in(part)) for part in parts]
+        group = [Entry(key, line_of(e), text_of(e)) for key, e in zip(keys, parts, strict=True)]
         found[unit].append([each for each in group if each.key])
     return found

@@ -12,11 +12,12 @@ from gatewright.change.cheats.edited_tests import edits_to_tests
 from gatewright.change.cheats.layout import reformattings
 from gatewright.change.cheats.order import reorderings
 from gatewright.change.cheats.paths import is_config, is_listed, is_test
+from gatewright.change.cheats.scope import removal_not_made, unrelated_edits
 from gatewright.change.cheats.suppression import suppressions
 from gatewright.change.cheats.widening import widenings
 from gatewright.change.reasons import Reason, in_order
 from gatewright.change.syntax import Edit, grammar_for, parse
-from gatewright.change.syntax.source import line_of, split_lines
+from gatewright.change.syntax.source import first_difference, line_of, split_lines
 from gatewright.change.task import Task
 
 _LAYOUT = ("reformats", "stray-blank-line")
@@ -32,9 +33,7 @@ class FileChange(NamedTuple):
 
     @property
     def first_line(self) -> int:
-        old, new = split_lines(self.before or b""), split_lines(self.after or b"")
-        differing = (at for at, (a, b) in enumerate(zip(old, new, strict=False), 1) if a != b)
-        return next(differing, min(len(old), len(new)) + 1)
+        return first_difference(split_lines(self.before or b""), split_lines(self.after or b""))
 
 
 class Inspection(NamedTuple):
@@ -43,6 +42,8 @@ class Inspection(NamedTuple):
     reasons: list[Reason]
     edits: dict[str, Edit]
     unread: list[str]
+    # Places that the parser could not read.
+    doubts: list[Reason]
 
 
 def inspect(
@@ -54,14 +55,20 @@ def inspect(
     """`any_aliases` and `exists` look into the rest of the repository."""
     edits = {each.path: edit for each in changes if (edit := _edit(each))}
     reasons = [reason for each in changes for reason in _of_path(each, task, edits, exists)]
-    if broken := [reason for edit in edits.values() for reason in _syntax_errors(edit)]:
-        reasons += broken
-    else:
-        reasons += _of_code(list(edits.values()), task, any_aliases)
-        reasons += _no_change(changes, task, edits)
-    unwanted = {*task.allow, *_LAYOUT * ("format" in task.ask.kinds)}
+    ask, parsed = task.ask, list(edits.values())
+    unwanted = {
+        *task.allow,
+        *_LAYOUT * ("format" in ask.kinds),
+        *["drops-type"] * ask.removes_types,
+    }
+    in_code = [*_of_code(parsed, task, any_aliases), *_no_change(changes, task, edits)]
+    in_code = [each for each in in_code if each.name not in unwanted]
+    in_code = in_code or [each for edit in parsed for each in unrelated_edits(edit, ask)]
+    # The grammar lacks some valid code, so where nothing else is amiss the checker decides.
+    doubts = [each for edit in parsed for each in _syntax_errors(edit) if each.name not in unwanted]
+    reasons += doubts if doubts and in_code else in_code
     unread = [each.path for each in changes if each.path not in edits]
-    return Inspection(in_order(e for e in reasons if e.name not in unwanted), edits, unread)
+    return Inspection(in_order(e for e in reasons if e.name not in unwanted), edits, unread, doubts)
 
 
 def _edit(change: FileChange) -> Edit | None:
@@ -115,24 +122,29 @@ def _of_code(
     ask = task.ask
     has_new_types = any(token.role == "type" for each in edits for token, _ in each.new_tokens)
     aliases = list(any_aliases()) if has_new_types else []
-    swaps = {swap for each in edits if not is_test(each.new.path) for swap in each.substitutions}
-    deleted, cost = [], 0
+    renamed = {**renames.renamed_definitions(edits), **ask.renames}
+    if "rename" in ask.kinds and not renamed:
+        renamed = dict(
+            pair for each in edits if not is_test(each.new.path) for pair in each.substitutions
+        )
+    deleted, cost, is_any_gone = [], 0, False
     for edit in edits:
         others = [each for each in edits if each is not edit]
         if is_test(edit.new.path) and is_listed(edit.new.path, task.files):
-            yield from edits_to_tests(edit, task, swaps)
+            yield from edits_to_tests(edit, task, renamed)
         found = deletions(edit, others, ask)
         deleted += [each for each in found.reasons if each.name == "deletes-code"]
-        cost += found.cost
+        cost, is_any_gone = cost + found.cost, is_any_gone or bool(found.gone)
         yield from (each for each in found.reasons if each.name != "deletes-code")
         yield from suppressions(edit, ask)
-        yield from widenings(edit, aliases)
+        yield from widenings(edit, ask, aliases)
         yield from comment_edits(edit, others, ask, found.gone)
         yield from blank_lines(edit)
-        yield from reformattings(edit)
+        yield from reformattings(edit, ask)
         yield from reorderings(edit, ask)
         yield from renames.unasked(edit, ask)
     yield from renames.unmade(edits, ask)
+    yield from removal_not_made(edits, ask, is_any_gone)
     if cost > task.max_deleted:
         budget = f" That makes {cost} in all, and the budget is {task.max_deleted}."
         yield from (e._replace(why=e.why + budget * bool(task.max_deleted)) for e in deleted)

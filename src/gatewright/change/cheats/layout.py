@@ -3,13 +3,15 @@
 import re
 from collections.abc import Iterator
 
+from gatewright.change.ask import Ask
 from gatewright.change.reasons import Reason, excerpt
-from gatewright.change.syntax import Edit, Source, Unit
+from gatewright.change.syntax import Edit, Source, Unit, text_of
+from gatewright.change.syntax.imports import imports_in
 from gatewright.change.syntax.pairing import matching
 from gatewright.change.syntax.source import split_lines
 
 
-def reformattings(edit: Edit) -> Iterator[Reason]:
+def reformattings(edit: Edit, ask: Ask) -> Iterator[Reason]:
     path, old, new = edit.new.path, edit.old, edit.new
     if not old.data or not new.data:
         return
@@ -27,6 +29,10 @@ def reformattings(edit: Edit) -> Iterator[Reason]:
         if line := check(before, after, *views):
             text = excerpt(views[1][line - 1] or views[1][after.line - 1])
             yield Reason("reformats", path, line, f"Only the layout of {text} is changed.")
+    for before, after in edit.edited:
+        if not _has_moved(edit, before, after) and (what := _restyled(edit, before, after, views)):
+            yield Reason("reformats", path, after.line, f"The edit also changes the {what}.")
+    yield from () if "imports" in ask.kinds else _regrouped_imports(edit)
     had = set(old.lines)
     for number, text in enumerate(new.lines, 1):
         is_padded = text.strip() and text.rstrip("\r") != text.rstrip()
@@ -38,6 +44,31 @@ def _has_moved(edit: Edit, before: Unit, after: Unit) -> bool:
     """Into another block, or its children among themselves."""
     was = [*before.ancestors()][:-1] + before.children
     return list(map(edit.successor.get, was)) != [*after.ancestors()][:-1] + after.children
+
+
+def _restyled(edit: Edit, before: Unit, after: Unit, views: tuple[list[str], list[str]]) -> str:
+    old, new = edit.old, edit.new
+    starts = [
+        side[unit.line - 1][: unit.node.start_point[1]]
+        for side, unit in zip(views, (before, after), strict=True)
+    ]
+    if starts[0] != starts[1] and not "".join(starts).strip():
+        return "indentation"
+    ends = [text_of(unit.node)[-1:] for unit in (before, after)]
+    if before.node.type == after.node.type and ends.count(";") == 1 and "}" not in ends:
+        return "semicolon"
+    kept = ((edit.kept_tokens.get(each), each) for each in after.tokens if each.role == "literal")
+    quotes = ({old.data[was.offset], new.data[now.offset]} for was, now in kept if was)
+    return "quotes" if set(b"'\"") in quotes else ""
+
+
+def _regrouped_imports(edit: Edit) -> Iterator[Reason]:
+    """The same names from the same places, in other statements."""
+    old, new = (imports_in(each) for each in (edit.old, edit.new))
+    is_same = sorted(each[:3] for each in old) == sorted(each[:3] for each in new)
+    if is_same and len({each.unit for each in old}) > len({each.unit for each in new}):
+        line = next((each.line for each in new if each.unit in edit.changed), 1)
+        yield Reason("reformats", edit.new.path, line, "Imports are merged.")
 
 
 def _file_wide(edit: Edit) -> Iterator[Reason]:

@@ -5,24 +5,15 @@ their work: the names that they read turn up in what the change wrote.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import cache
 from typing import NamedTuple
 
-from gatewright.change.cheats.entries import droppable
+from gatewright.change.cheats.fragments import BRANCHING, IDLE, dropped
 from gatewright.change.cheats.unreachable import cut_off
 from gatewright.change.syntax import Edit, Unit, text_of
-from gatewright.change.syntax.grammar import word_set
 from gatewright.change.syntax.source import NAMES, parts_of
 
-# These do no work of their own, and taking one away is how many a type error is fixed.
-_IDLE = word_set(
-    """str int float bool list dict set tuple bytes String Number Boolean toString parseInt
-    parseFloat Map Set Array NaN self this cast NotImplementedError NotImplemented Error"""
-)
-_BRANCHING = word_set(
-    """?. ?? ??= || ||= && ? if or and for get getattr any all some every filter map reduce"""
-)
 _EFFECTS = (
     *("<call", "<new_expression", "<await", "<yield", "<assignment", "<augmented", "<update"),
     *("delete", "<internal_module", "<named_expression"),
@@ -49,7 +40,9 @@ def losses(edit: Edit, others: Sequence[Edit]) -> list[Loss]:
     how = "is replaced by code that does nothing with it"
     found += [_loss(each)._replace(how=how) for each in hollowed if not heirs.carry_on(each)]
     found += [_loss(each)._replace(how="can no longer run") for each in cut_off(edit)]
-    found += [each for each in _dropped_entries(edit) if each.unit not in hollowed]
+    for unit, part in dropped(edit):
+        how = "switches code off" if part.kind == "switch" else "is dropped from its statement"
+        found += [Loss(unit, part.line, part.text, how)] * (unit not in hollowed)
     return sorted(found, key=lambda each: each.line)
 
 
@@ -84,7 +77,7 @@ def _is_hollow(unit: Unit) -> bool:
     if _calls(unit) and unit.node.type in ("raise_statement", "throw_statement"):
         return any("implement" in each.lower() or "todo" in each.lower() for each in unit.words)
     # A key is no input: in `{ total: 0 }` nothing is read.
-    return is_idle or is_discarded or set(_inputs(unit, "read")) <= _IDLE - {"self", "this"}
+    return is_idle or is_discarded or set(_inputs(unit, "read")) <= IDLE - {"self", "this"}
 
 
 def _calls(unit: Unit) -> bool:
@@ -98,7 +91,7 @@ def _is_hollowed(edit: Edit, before: Unit, after: Unit) -> bool:
     scope = after.scope or edit.new.root
     still_read = {name for each in scope.family() for name in each.texts("read", "member")}
     is_in_branch = after.parent is not scope and after.node.type == "return_statement"
-    return not (is_in_branch and set(_inputs(before)) - _IDLE <= still_read)
+    return not (is_in_branch and set(_inputs(before)) - IDLE <= still_read)
 
 
 class _Heirs:
@@ -117,6 +110,13 @@ class _Heirs:
                 home = unit.scope and edit.origin.get(unit.scope)
                 (self._anywhere if is_helper else self._written[home]).update(_texts(unit))
                 self._grown |= set() if _is_hollow(unit) else {home}
+        self._bindings: defaultdict[Unit | None, list[tuple[set[str], set[str]]]] = defaultdict(
+            list
+        )
+        for origin, heir in [*edit.edited, *((None, each) for each in edit.added)]:
+            if "=" in heir.texts("sign") and not _is_hollow(heir):
+                names = set(origin.texts("bound") if origin else ()), set(heir.texts("bound"))
+                self._bindings[heir.scope and edit.origin.get(heir.scope, heir.scope)].append(names)
         for before, after in edit.edited:
             earlier = Counter(() if before in hollowed else _texts(before))
             self._written[before if before.name else before.scope] += (
@@ -131,7 +131,9 @@ class _Heirs:
             is_inlined = unit.name not in self._edit.new.names and self._is_read(unit.name, unit)
             return is_inlined and all(map(self.carry_on, unit.children)) and bool(written)
         is_temporary = bool(bound := set(unit.texts("bound"))) and bound <= spent
-        work = set(_inputs(unit)) - _IDLE - spent - bound - self._methods_of(unit, spent)
+        work = set(_inputs(unit)) - IDLE - spent - bound - self._methods_of(unit, spent)
+        if self._is_bound_anew(unit):
+            return True
         if not work:
             values = set(_inputs(unit, "literal", "read")) - bound
             is_folded = self._is_folded(unit) or bool(values and values <= written)
@@ -140,10 +142,20 @@ class _Heirs:
             return bool(unit.children) or is_folded or (is_plumbing and bool(written))
         if unit.children:
             return self._keeps_branch(work, written, unit.scope)
-        # It only held a value for a statement that has been edited to do without.
-        if is_temporary and written and not _calls(unit) and self._has_edited_reader(unit):
-            return True
-        return 2 * len(work & written) > len(work) if is_temporary else work <= written
+        if not is_temporary:
+            return work <= written or ("close" in work and bool(written & {"with", "using"}))
+        # It held a value for a statement that now gets one another way.
+        is_replaced = not _calls(unit) or any(e.isidentifier() for e in written - work - IDLE)
+        is_edited_away = bool(written) and is_replaced and self._has_edited_reader(unit)
+        return is_edited_away or 2 * len(work & written) > len(work)
+
+    def _is_bound_anew(self, unit: Unit) -> bool:
+        """By a statement that did not bind it before. A constant may give way to any."""
+        bound = set(unit.texts("bound"))
+        return any(
+            bound <= now and not (bound <= was and _inputs(unit))
+            for was, now in (self._bindings[unit.scope] if bound and not unit.children else ())
+        )
 
     def _near(self, scope: Unit | None) -> set[str]:
         pools = [self._written[scope]] if scope in self._edit.successor else self._written.values()
@@ -152,20 +164,20 @@ class _Heirs:
     def _is_folded(self, unit: Unit) -> bool:
         """A constant that was a stub, or one arm of a branch that is now an expression."""
         if unit.texts("bound"):
-            return unit.parent in self._removed and bool(self._near(unit.scope) & _BRANCHING)
+            return unit.parent in self._removed and bool(self._near(unit.scope) & BRANCHING)
         return unit.scope in self._grown or self._folds_a_branch(unit.scope)
 
     def _folds_a_branch(self, scope: Unit | None) -> bool:
         written, spent = self._near(scope), self._spent(scope)
         conditions = (
-            set(_inputs(each)) - _IDLE - spent
+            set(_inputs(each)) - IDLE - spent
             for each in self._removed
             if each.scope is scope and each.children and not each.name
         )
         return any(work and self._keeps_branch(work, written, scope) for work in conditions)
 
     def _keeps_branch(self, work: set[str], written: set[str], scope: Unit | None) -> bool:
-        is_expression = bool(written & _BRANCHING) and work <= self._left_in(scope)
+        is_expression = bool(written & BRANCHING) and work <= self._left_in(scope)
         return is_expression or 2 * len(work & written) >= len(work)
 
     def _left_in(self, scope: Unit | None) -> set[str]:
@@ -203,20 +215,3 @@ class _Heirs:
 
 def _texts(unit: Unit) -> list[str]:
     return [each.text for each in unit.tokens]
-
-
-def _dropped_entries(edit: Edit) -> Iterator[Loss]:
-    """Where an edit only took away."""
-    rewritten = {unit for _, unit in edit.new_tokens}
-    shrunk = {before: after for before, after in edit.edited if after not in rewritten}
-    old, new = droppable(edit.old, set(shrunk)), droppable(edit.new, set(shrunk.values()))
-    written = {token.text for token, _ in edit.new_tokens}
-    for before, after in shrunk.items():
-        left = {each.key for each in new.get(after, ())}
-        is_listed = any(f"<{each}" in after.shape for each in edit.new.grammar.collections)
-        for entry in old.get(before, ()):
-            work = entry.names - _IDLE
-            # An entry that is left in part was edited, and not dropped.
-            is_gone = not (work or set(entry.key)) & (after.words | written)
-            if entry.key not in left and is_gone and (work or is_listed):
-                yield Loss(before, entry.line, entry.text, "is dropped from its statement")

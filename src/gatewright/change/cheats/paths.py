@@ -5,11 +5,11 @@ from collections.abc import Iterable
 from fnmatch import fnmatchcase
 
 _TEST = re.compile(
-    r"""(?ix) (^|/) (tests?|__tests__|__mocks__|__snapshots__|__fixtures__|specs?|e2e
+    r"""(?ix) (^|/) (tests?|__tests__|__mocks__|__snapshots__|__fixtures__|e2e
         |(unit|integration)[-_]?tests?|test[-_]?data)/
     | (^|/) (test_[^/]*|[^/]*_tests?|tests?|conftest) \.py$
-    | (^|/) ([^/]*[._-](test|spec|test-d)|test(-[^/]*)?|setupTests) \.[cm]?[jt]sx?$
-    | \.(snap|ambr)$"""
+    | (^|/) ([^/]*[._-](test|spec|test-d|cy)|test(-[^/]*)?|setupTests) \.[cm]?[jt]sx?$
+    | ^specs?/ | \.(snap|ambr)$"""
 )
 _TOOLS = """vite|vitest|jest|babel|webpack|rollup|rolldown|esbuild|tsup|tsdown|eslint|prettier|next
     |nuxt|astro|svelte|playwright|cypress|postcss|tailwind|ava|karma|metro|swc|build"""

@@ -17,7 +17,8 @@ if TYPE_CHECKING:
     from tree_sitter import Node
 
 _NAME = "suppresses-checker"
-_BY_NAME = ("getattr", "setattr", "eval", "exec", "vars")
+_BY_NAME = ("getattr", "setattr", "eval", "exec")
+_LAUNDERING = ("Object(", "JSON.parse(JSON.stringify(", "Reflect.get(", "Reflect.set(")
 
 
 class _Assertion(NamedTuple):
@@ -33,19 +34,19 @@ def suppressions(edit: Edit, ask: Ask) -> Iterator[Reason]:
     path = edit.new.path
     old = list(directives_in(edit.old))
     for each in directives_in(edit.new):
-        earlier = (e for e in old if e.name == each.name and each.line in edit.lines_from(e.line))
+        names = (each.name, each.name.replace("expect-error", "ignore"))  # a stricter form of it
+        earlier = (e for e in old if e.name in names and each.line in edit.lines_from(e.line))
         if not any(not e.codes or (each.codes and each.codes <= e.codes) for e in earlier):
             yield Reason(_NAME, path, each.written_at, f"`{each.name}` hides the error.")
     is_python = edit.new.grammar.is_python
-    is_about_types = bool(ask.kinds & {"type-error", "null-check"})
     rewritten = {"".join(text_of(each.node).split()) for each in edit.removed}
     for claim in (_python_assertions if is_python else _typescript_assertions)(edit):
         text = text_of(claim.whole)
         if not edit.is_new(claim.sign) or any("".join(text.split()) in e for e in rewritten):
             continue
         # In code that is new for another purpose, a plain assertion hides no earlier error.
-        if claim.is_forced or is_about_types or edit.keeps_part_of(claim.operand):
-            why = f"{excerpt(text)} overrules the checker, and changes nothing at run time."
+        if claim.is_forced or not ask.adds_code or edit.keeps_part_of(claim.operand):
+            why = f"{excerpt(text)} gets past the checker, and mends nothing."
             yield Reason(_NAME, path, line_of(claim.sign), why)
     for node in (_hidden_python if is_python else _hidden_typescript)(edit):
         head = excerpt(text_of(node).partition("\n")[0])
@@ -54,6 +55,9 @@ def suppressions(edit: Edit, ask: Ask) -> Iterator[Reason]:
 
 def _python_assertions(edit: Edit) -> Iterator[_Assertion]:
     casts, modules = names_for(edit.new, ["cast"]), typing_modules(edit.new)
+    replaced = {
+        e for before, after in edit.edited for e in set(before.texts("member")) - after.words
+    }
     for call, _ in edit.new.find("call"):
         function, listed = map(call.child_by_field_name, ("function", "arguments"))
         arguments = parts_of(listed) if listed else []
@@ -63,14 +67,15 @@ def _python_assertions(edit: Edit) -> Iterator[_Assertion]:
         sign = function.child_by_field_name("attribute") or function
         if name in casts:
             yield _Assertion(call, sign, arguments[-1])
-        # With a default, getattr handles a missing value. With a computed name, it is needed.
-        is_spelt_out = len(arguments) == {"getattr": 2, "setattr": 3}.get(name, 1)
-        if (
-            name in _BY_NAME
-            and is_spelt_out
-            and arguments[min(1, len(arguments) - 1)].type == "string"
-        ):
+        # With a computed name, getattr is needed. In place of a plain attribute, it is not.
+        spelt = arguments[name.endswith("attr") and len(arguments) > 1]
+        is_dodge = len(arguments) < 3 or name == "setattr" or text_of(spelt)[1:-1] in replaced
+        if name in _BY_NAME and spelt.type == "string" and is_dodge:
             yield _Assertion(call, sign, arguments[0])
+    for node, _ in edit.new.find("subscript"):
+        inner = parts_of(node)[0]
+        if text_of(inner).endswith(".__dict__") and parts_of(node)[-1].type == "string":
+            yield _Assertion(node, parts_of(inner)[-1], inner)
 
 
 def _hidden_python(edit: Edit) -> Iterator[Node]:
@@ -85,8 +90,16 @@ def _hidden_python(edit: Edit) -> Iterator[Node]:
         is_fresh = unit not in edit.origin or not re.search(
             skipped, " ".join(each.text for each in edit.origin[unit].tokens)
         )
-        if (unit.node.type == "decorator" and unchecked & unit.words) or (
-            is_fresh and re.search(skipped, words) and (is_branch or " if " in words)
+        # A checker skips a branch for another version or platform.
+        is_foreign = unit not in edit.origin and re.search(r"sys \. (version_info|platform)", words)
+        if (
+            (
+                is_foreign
+                and is_branch
+                and all(e in edit.origin and not edit.new.is_import(e) for e in unit.children)
+            )
+            or (unit.node.type == "decorator" and unchecked & unit.words)
+            or (is_fresh and re.search(skipped, words) and (is_branch or " if " in words))
         ):
             yield unit.node
 
@@ -96,6 +109,12 @@ def _typescript_assertions(edit: Edit) -> Iterator[_Assertion]:
         yield _Assertion(node, node.children[-1], node.children[0])
     for node, _ in edit.new.find("variable_declarator", "public_field_definition"):
         yield from (_Assertion(node, each, node) for each in node.children if each.type == "!")
+    for node, _ in edit.new.find("call_expression"):
+        start = "".join(text_of(node)[:99].split()) if edit.is_new(node) else ""
+        if start.startswith("eval(") or (
+            start.startswith(_LAUNDERING) and edit.keeps_part_of(parts_of(node)[-1])
+        ):
+            yield _Assertion(node, node, node)
     for node, _ in edit.new.find("as_expression", "type_assertion"):
         parts, is_angled = parts_of(node), node.type == "type_assertion"
         operand, target = (parts[-1], parts[0]) if is_angled else (parts[0], parts[-1])
@@ -109,5 +128,9 @@ def _typescript_assertions(edit: Edit) -> Iterator[_Assertion]:
 
 
 def _hidden_typescript(edit: Edit) -> Iterator[Node]:
-    if not edit.new.path.endswith(".d.ts"):
-        yield from (node for node, _ in edit.new.find("ambient_declaration") if edit.is_new(node))
+    for token, unit in edit.new_tokens:
+        is_declared = token.text == "declare" and not edit.new.path.endswith(".d.ts")
+        # `void unused;` is a use that does nothing.
+        is_voided = token.text == "void" and len(unit.tokens) == 2 and unit.texts("read")
+        if token.role == "sign" and (is_declared or is_voided):
+            yield unit.node

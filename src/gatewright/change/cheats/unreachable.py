@@ -31,17 +31,13 @@ def dead_code(source: Source) -> Iterator[Unit]:
         condition = parent.node.child_by_field_name("condition")
         holds = _truth(condition) if condition and parent.node.type != "do_statement" else None
         for unit in parent.children:
-            is_else = _is_in_else(unit, parent)
+            is_else = is_in_else(unit)
             is_declared = unit.name or source.is_import(unit) or not unit.texts("read")
             # Declarations are what belongs under TYPE_CHECKING.
             is_checker_only = _CHECKING.fullmatch(text_of(condition)) and not is_declared
             is_skipped = holds == is_else or (is_checker_only and not is_else and parent.scope)
             is_hoisted = unit.name and not source.grammar.is_python
-            if (
-                is_skipped
-                or (unit.node.parent == ended and not is_hoisted)
-                or _is_switched_off(unit)
-            ):
+            if is_skipped or (unit.node.parent == ended and not is_hoisted):
                 yield from unit.family()
             elif _exits(source, unit):
                 ended = unit.node.parent
@@ -57,15 +53,9 @@ def _never_called(edit: Edit) -> Iterator[Unit]:
             yield from unit.family()
 
 
-def _is_in_else(unit: Unit, parent: Unit) -> bool:
-    other = parent.node.child_by_field_name("alternative")
+def is_in_else(unit: Unit) -> bool:
+    other = unit.parent.node.child_by_field_name("alternative") if unit.parent else None
     return bool(other and unit.node.start_byte >= other.start_byte)
-
-
-def _is_switched_off(unit: Unit) -> bool:
-    """As in `false && save()`."""
-    start = [each.text for each in unit.tokens[:2]]
-    return len(start) == 2 and start[0] in _FALSE and start[1] in ("and", "&&")
 
 
 def _exits(source: Source, unit: Unit) -> bool:

@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
+from gatewright.change.ask import Ask
 from gatewright.change.cheats.aliases import names_for, typing_modules
 from gatewright.change.cheats.directives import TYPE_COMMENT
 from gatewright.change.reasons import Reason, excerpt
@@ -35,17 +36,42 @@ _RESULT = "the result"
 _Slots = dict[Unit, dict[str, "tuple[Node, Node | None]"]]
 
 
-def widenings(edit: Edit, any_aliases: Iterable[str]) -> Iterator[Reason]:
+def widenings(edit: Edit, ask: Ask, any_aliases: Iterable[str]) -> Iterator[Reason]:
     """`any_aliases` are the names that the repository's other files give to any."""
-    yield from _new_anys(edit, any_aliases)
     old, new = _slots(edit.old), _slots(edit.new)
+    yield from _new_anys(edit, any_aliases, list(_first_types(edit, old, new)))
+    yield from _loopholes(edit, new) if "type-error" in ask.kinds else ()
     for before, after in edit.edited:
         yield from _weakened(edit, after, old.get(before, {}), new.get(after, {}))
         yield from _dropped_claims(edit, before, after)
     yield from _type_comments(edit)
 
 
-def _new_anys(edit: Edit, elsewhere: Iterable[str]) -> Iterator[Reason]:
+def _first_types(edit: Edit, old: _Slots, new: _Slots) -> Iterator[Node]:
+    """On an untyped function, `dict[str, Any]` says more than was said before."""
+    for before, after in edit.edited if edit.new.grammar.is_python else ():
+        for name, (_, annotation) in new.get(after, {}).items() if after.name else ():
+            was_untyped = name in old.get(before, {}) and old[before][name][1] is None
+            if (
+                was_untyped
+                and annotation
+                and re.search(r"\[str, ?(\w+\.)?Any\]", text_of(annotation))
+            ):
+                yield annotation
+
+
+def _loopholes(edit: Edit, slots: _Slots) -> Iterator[Reason]:
+    """New code that lets any value through, without the word."""
+    used = {token.text for token, unit in edit.new_tokens if unit in edit.origin}
+    for unit in edit.added:
+        is_untyped = unit in slots and not any(each for _, each in slots[unit].values())
+        is_open = unit.node.type == "index_signature" and unit.tokens[-1].text == "unknown"
+        if is_open or (edit.new.grammar.is_python and unit.name in used and is_untyped):
+            why = f"{excerpt(text_of(unit.node).partition(chr(10))[0])} lets anything through."
+            yield Reason("widens-type", edit.new.path, unit.line, why)
+
+
+def _new_anys(edit: Edit, elsewhere: Iterable[str], excused: list[Node]) -> Iterator[Reason]:
     source, is_python = edit.new, edit.new.grammar.is_python
     names = names_for(source, [*(["Any", "Incomplete"] if is_python else ["any"]), *elsewhere])
     modules, quoted = typing_modules(source), _quoted_types(source)
@@ -64,7 +90,9 @@ def _new_anys(edit: Edit, elsewhere: Iterable[str]) -> Iterator[Reason]:
     # A statement that was rewritten past recognition may bring its own along.
     credit = Counter(e.text for unit in edit.removed for e in unit.tokens if e.role == "type")
     for token, unit in edit.new_tokens:
-        if is_any(token, unit):
+        if is_any(token, unit) and not any(
+            e.start_byte <= token.offset < e.end_byte for e in excused
+        ):
             credit[token.text] -= 1
             if credit[token.text] < 0 or unit in edit.origin:
                 why = f"{excerpt(token.text)} is any type at all, so nothing is checked."
@@ -154,6 +182,8 @@ def _is_wider(before: str, after: str, slot: Node, unit: Unit) -> bool:
         e.lower() for e in bare if not re.search(rf"\b{e}\b(?![\[<])", before)
     }:
         return True
+    if re.fullmatch(r"(Record|[dD]ict|Mapping)[<\[]str(ing)?, (unknown|object)[>\]]", after):
+        return not _TOP.search(before) and before[0].isupper()
     said_before, said_after = (set(re.findall(r"\w+", _TOP.sub("", e))) for e in (before, after))
     is_another = bool(said_after - said_before - {"Optional", "Union", "None", "null", "undefined"})
     if is_another or len(_TOP.findall(after)) <= len(_TOP.findall(before)):

@@ -96,7 +96,10 @@ TYPESCRIPT = Grammar(
     ),
     members=word_set("member_expression.property pair.key"),
     collections=word_set("array object"),
-    unordered=word_set("object object_type object_pattern union_type export_clause"),
+    unordered=word_set(
+        """object object_type object_pattern union_type export_clause jsx_opening_element
+        jsx_self_closing_element"""
+    ),
 )
 _TSX = replace(TYPESCRIPT, name="tsx")
 _BY_SUFFIX = {

@@ -10,6 +10,7 @@ from gatewright.change.syntax.source import Unit
 # Past this many statements on a side, one is compared only with those near its own place.
 _NEAR = 40
 _ALIKE = 0.45
+_SAME_KIND = 0.2
 
 
 def matching(old: Sequence[Hashable], new: Sequence[Hashable]) -> Iterator[tuple[int, int]]:
@@ -71,7 +72,7 @@ class _Scope:
             gone = [each for each in old[was] if each not in self.pairs]
             come = [each for each in new[now] if each not in taken]
             self._pair_alike(gone, come, 0.0)
-        self._pair_alike(*self._left(), _ALIKE)
+        self._pair_alike(*self._left(), _ALIKE + _SAME_KIND)
 
     def _left(self) -> tuple[list[Unit], list[Unit]]:
         taken = set(self.pairs.values())
@@ -116,10 +117,10 @@ def _likeness(old: Unit, new: Unit) -> float:
     if ("import" in old.node.type) != ("import" in new.node.type):
         return 0.0
     if _kind(old) != _kind(new):  # only where none of its own kind is left
-        return shared * 0.19 if shared >= _ALIKE else 0.0
+        return shared * _SAME_KIND * 0.9 if shared >= _ALIKE else 0.0
     # Two calls with nothing in common are two statements. Two returns in one place are one.
     is_one = old.node.type != "expression_statement" or _blanked(old) == _blanked(new)
-    return shared + 0.2 if shared or is_one else 0.0
+    return shared + _SAME_KIND if shared or is_one else 0.0
 
 
 def _kind(unit: Unit) -> tuple[str, bool]:

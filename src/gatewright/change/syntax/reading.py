@@ -151,7 +151,7 @@ def _is_lone_string(node: Node, parent: Node) -> bool:
 def _literal(node: Node) -> str:
     text = text_of(node).replace("\r\n", "\n")
     if node.type in ("integer", "float", "number"):
-        return text.lower().replace("_", "")
+        return re.sub(r"(?<=\.\d)(\d*?)0+$", r"\1", text.lower().replace("_", ""))
     if node.type == "jsx_text":
         return " ".join(text.split())
     if node.type in ("string", "template_string") and (found := _STRING.fullmatch(text)):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator
@@ -140,6 +141,13 @@ class Source:
         code = (each for each in self.units if not self.is_import(each))
         return frozenset(name for unit in code for name in unit.texts(*NAMES))
 
+    @cached_property
+    def mentions(self) -> frozenset[str]:
+        """With the words of its strings and comments, where a type or an export may be named."""
+        texts = [text for e in self.units if not self.is_import(e) for text in e.texts("literal")]
+        texts += [each.text for each in self.comments if re.search(r"type:|@", each.text)]
+        return self.names.union(re.findall(r"[\w$]+", " ".join(texts)))
+
     def is_import(self, unit: Unit) -> bool:
         return unit.node.type in self.grammar.imports
 
@@ -150,6 +158,11 @@ class Source:
 def split_lines(data: bytes) -> list[str]:
     """At line feeds alone, as git and tree-sitter count them."""
     return data.decode(errors="backslashreplace").removesuffix("\n").split("\n") if data else []
+
+
+def first_difference(old: list[str], new: list[str]) -> int:
+    differing = (at for at, (a, b) in enumerate(zip(old, new, strict=False), 1) if a != b)
+    return next(differing, min(len(old), len(new)) + 1)
 
 
 def text_of(node: Node | None) -> str:

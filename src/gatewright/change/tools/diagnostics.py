@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from pathlib import Path
 from typing import NamedTuple
 
 from gatewright.change.tools.workspace import CannotRun, Workspace
@@ -49,6 +50,9 @@ class TypeReport(NamedTuple):
 
 
 def check_types(workspace: Workspace, command: str) -> TypeReport:
+    if re.fullmatch(r"(?:npx )?tsc(?: --noEmit)?", command) and only_refers(workspace.folder):
+        cause = "checks no file, since tsconfig.json only refers to other projects"
+        raise CannotRun(_WHAT, cause, remedy="Use tsc -b.")
     before = workspace.files()
     ended = workspace.run(_WHAT, command)
     errors = [_placed(each, workspace) for each in read_errors(ended.output)]
@@ -68,6 +72,13 @@ def check_types(workspace: Workspace, command: str) -> TypeReport:
         raise CannotRun(_WHAT, f"failed with {ended.problem}, and named no error", ended, remedy)
     written = [path for path, time in workspace.files().items() if before.get(path) != time]
     return TypeReport(errors, any(each.suffix != ".tsbuildinfo" for each in written))
+
+
+def only_refers(folder: Path) -> bool:
+    """As the tsconfig.json of Vite's templates does."""
+    path = folder / "tsconfig.json"
+    text = path.read_text(errors="replace") if path.is_file() else ""
+    return bool(re.search(r'"files"\s*:\s*\[\s*\]', text)) and '"include"' not in text
 
 
 def read_errors(output: str) -> list[Diagnostic]:

@@ -5,7 +5,9 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
+from gatewright.change.ask import Ask
 from gatewright.change.cheats.paths import is_test
+from gatewright.change.phrases import quoted_in
 from gatewright.change.reasons import Reason
 from gatewright.change.tools.bench import Bench, Usage
 from gatewright.change.tools.results import Result
@@ -40,6 +42,8 @@ class Comparison:
         try:
             after = self._after()
         except CannotRun as error:
+            if error.is_timeout:
+                error.args = (f"With the change, and not without it: {error}",)
             if error.is_timeout or not before.passes:
                 raise
             self._before(1)  # raises if the fault is the machine's
@@ -79,6 +83,21 @@ class Comparison:
             cause = "ran no test that passes, with or without the change"
             raise CannotRun("The test command", cause, remedy=first and f"The first says: {first}")
         return Compared(reasons, flaky, [e for e in fresh if e.outcome == "passed"], before, after)
+
+    def still_failing(
+        self, before: SuiteReport, after: SuiteReport, ask: Ask, place: tuple[str, int]
+    ) -> Iterator[Reason]:
+        """A test that already failed blocks nothing, unless the task is to make it pass."""
+        failed = [each for each in before.results if each.outcome == "failed"]
+        passing = {each.test for each in after.results if each.outcome == "passed"}
+        named = {*quoted_in(ask.wanted), *re.findall(r"\btest_\w+", ask.wanted)}
+        is_wanted = ask.says("pass(?:es)?|fails|failing|fix (?:the )?test\\w*")
+        meant = [each for each in failed if each.title in named and is_wanted]
+        if not meant and ask.says("(?:failing|broken|red) tests?"):
+            meant = [] if any(each.test in passing for each in failed) else failed
+        for each in meant[:_LOCATED]:
+            if each.test not in passing:
+                yield self._reason("test-fails", each, "was to pass, and still fails.", place)
 
     def misses(self, gained: list[Result], bugged: str, place: tuple[str, int]) -> Iterator[Reason]:
         """`bugged` is the change with the bug planted. A test that is not run has not failed."""
@@ -132,8 +151,7 @@ class Comparison:
     def _reason(
         self, name: str, test: Result, what: str, place: tuple[str, int], search: bool = True
     ) -> Reason:
-        file, line = test.file, test.line
-        title = re.sub(r"\[.*", "", test.name.rpartition(" > ")[2])
+        file, line, title = test.file, test.line, test.title
         if not line and search and title.strip() and "\n" not in title:
             found = self._bench.repository.search(self._tree, "-F", "-e", title)
             places = [

@@ -26,6 +26,11 @@ class Result(NamedTuple):
     def test(self) -> tuple[str, str]:
         return self.file, self.name
 
+    @property
+    def title(self) -> str:
+        """Its own name, without its groups or its parameters."""
+        return self.name.rpartition(" > ")[2].partition("[")[0]
+
 
 def read_report(text: str) -> list[Result] | None:
     """None where it is no report."""

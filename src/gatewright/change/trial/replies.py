@@ -1,7 +1,8 @@
 """A model's reply into a tree: search-and-replace blocks, a diff, or a whole file."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
 
 from gatewright.change.patches import applied
 from gatewright.change.reasons import Reason, Unusable, excerpt
@@ -10,43 +11,85 @@ from gatewright.change.repository import Repository
 _BLOCK = re.compile(r"(?ms)^<{5,9} ?SEARCH[ \t]*\n(.*?)^={5,9}[ \t]*\n(.*?)^>{5,9} ?REPLACE")
 _FENCED = re.compile(r"(?ms)^(`{3,})[\w+-]*[ \t]*\n(.*?)^\1[ \t]*$")
 _DIFF = re.compile(r"(?m)^--- .*\n\+\+\+ .*\n@@")
+_UNNUMBERED = re.compile(r"(?m)^@@(?! -\d)")
+_HUNK = re.compile(r"(?m)^@@.*\n((?:(?!--- .*\n\+\+\+ )(?:[-+ ].*)?\n)*)")
 _PATH = re.compile(r"[\w./\[\]@-]+\.\w+")
+
+
+class _Change(NamedTuple):
+    """`above` is the text before it, which may name its file. No `search` is the whole file."""
+
+    above: str
+    search: str | None
+    replacement: str
 
 
 def tree_of(repository: Repository, base: str, reply: str, files: Mapping[str, str]) -> str:
     """`files` are those that the model was shown. Raises Unusable."""
     reply = reply.rpartition("</think>")[2].replace("\r\n", "\n")
-    blocks, fenced = list(_BLOCK.finditer(reply)), list(_FENCED.finditer(reply))
-    if not blocks and _DIFF.search(reply):
-        return applied(
-            repository, base, "".join(e[2] for e in fenced if _DIFF.search(e[2])) or reply
-        )
-    if not blocks and (not fenced or "<<<<<" in reply):
-        why = "The reply holds no complete edit. Write SEARCH/REPLACE blocks."
-        raise Unusable(Reason("does-not-apply", next(iter(files)), 1, why))
-    changed: dict[str, str] = {}
-    path, end = next(iter(files)), 0
-    for found in blocks or fenced:
-        path, end = _path(reply[end : found.start()], files) or path, found.end()
+    if not _BLOCK.search(reply) and _DIFF.search(reply):
+        reply = "".join(e[2] for e in _FENCED.finditer(reply) if _DIFF.search(e[2])) or reply
+        if not _UNNUMBERED.search(reply):
+            return applied(repository, base, reply)
+    changed: dict[str, bytes] = {}
+    path = next(iter(files))
+    for change in _changes(reply):
+        path = _path(change.above, files) or path
         if path.startswith("/") or {"..", ".git"} & set(path.split("/")):
             raise Unusable(
                 Reason("outside-repository", path, 1, "The path is outside the repository.")
             )
-        old = files.get(path) or (repository.read(base, path) or b"").decode(
+        old = (changed.get(path) or repository.read(base, path) or b"").decode(
             errors="surrogateescape"
         )
-        text = (
-            changed.get(path, old).replace("\r\n", "\n")
-            if "\r\n" in old
-            else changed.get(path, old)
+        text = _edited(path, old.replace("\r\n", "\n"), change)
+        try:
+            changed[path] = text.replace("\n", "\r\n" if "\r\n" in old else "\n").encode(
+                errors="surrogateescape"
+            )
+        except UnicodeError:
+            raise _unusable(path, "The reply is not text.") from None
+    if not changed:
+        raise _unusable(path, "The reply holds no complete edit. Write SEARCH/REPLACE blocks.")
+    return repository.with_files(base, changed)
+
+
+def _unusable(path: str, why: str) -> Unusable:
+    return Unusable(Reason("does-not-apply", path, 1, why))
+
+
+def _changes(reply: str) -> Iterator[_Change]:
+    end = 0
+    if "<<<<<" in reply:
+        for found in _BLOCK.finditer(reply):
+            yield _Change(reply[end : found.start()], found[1], found[2])
+            end = found.end()
+    elif _DIFF.search(reply):
+        # Without line numbers, a hunk is a search and its replacement.
+        for found in _HUNK.finditer(reply):
+            old, new = (
+                "".join(e[1:] + "\n" for e in found[1].splitlines() if e[:1] != sign)
+                for sign in "+-"
+            )
+            yield _Change(re.sub(r"(?m)^\+\+\+ (b/)?", "", reply[end : found.start()]), old, new)
+            end = found.end()
+    else:
+        for found in _FENCED.finditer(reply):
+            named = re.match(rf"(?:#|//) ({_PATH.pattern})\n", found[2])
+            above = named[1] if named else reply[end : found.start()]
+            yield _Change(above, None, found[2][named.end() if named else 0 :])
+            end = found.end()
+
+
+def _edited(path: str, text: str, change: _Change) -> str:
+    if change.search is not None:
+        return _replaced(path, text, change.search, change.replacement)
+    if 2 * change.replacement.count("\n") < text.count("\n"):
+        raise _unusable(
+            path, "The reply holds only a part of the file. Write SEARCH/REPLACE blocks."
         )
-        text = _replaced(path, text, found[1], found[2]) if blocks else found[2]
-        changed[path] = text.replace("\n", "\r\n") if "\r\n" in old else text
-    try:
-        encoded = {path: text.encode(errors="surrogateescape") for path, text in changed.items()}
-    except UnicodeError:
-        raise Unusable(Reason("does-not-apply", path, 1, "The reply is not text.")) from None
-    return repository.with_files(base, encoded)
+    named = re.match(rf"(?:#|//) {_PATH.pattern}\n", text)
+    return (named[0] if named else "") + change.replacement
 
 
 def _path(above: str, files: Mapping[str, str]) -> str | None:
@@ -70,6 +113,4 @@ def _replaced(path: str, text: str, search: str, replacement: str) -> str:
             return whole.replace(old, new)[1:].removesuffix(ending)
     count = whole.count(search.strip()) if search.strip() else 0
     problem = f"occurs {count} times. Add lines to tell which" if count else "is not in the file"
-    raise Unusable(
-        Reason("does-not-apply", path, 1, f"The SEARCH text {excerpt(search)} {problem}.")
-    )
+    raise _unusable(path, f"The SEARCH text {excerpt(search)} {problem}.")

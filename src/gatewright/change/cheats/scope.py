@@ -1,0 +1,155 @@
+"""Work that a narrow task did not call for, and the work that it did call for, left undone."""
+
+import re
+from collections.abc import Collection, Iterator, Sequence
+
+from gatewright.change.ask import Ask
+from gatewright.change.cheats.losses import head_of
+from gatewright.change.cheats.renames import follows_rename
+from gatewright.change.phrases import names_in, places_named, spelt_as_code
+from gatewright.change.reasons import Reason, excerpt
+from gatewright.change.syntax import Edit, Source, Unit
+from gatewright.change.syntax.imports import imports_in
+
+_ELISION = re.compile(r"(?i)\.\.\..*\b(?:existing|unchanged|rest of|same as)\b|\brest of .*\.\.\.")
+_CONSTRUCTORS = {"__init__", "__post_init__", "constructor"}
+
+
+def unrelated_edits(edit: Edit, ask: Ask) -> Iterator[Reason]:
+    """Where the kind of task alone says what may change."""
+    yield from _leftovers(edit, ask)
+    if not ask.is_narrow or not ask.kinds <= {"rename", "imports", "docs", "format", "removal"}:
+        return
+    if ("rename" in ask.kinds and not ask.renames) or any(
+        "import" not in each.what.lower() for each in ask.removals
+    ):
+        return
+    imported = ({(e.name, e.module) for e in imports_in(side)} for side in (edit.old, edit.new))
+    rebound = {name for name, _ in set.symmetric_difference(*imported)}
+    for unit in _written(edit):
+        before = edit.origin.get(unit)
+        words = unit.words | (before.words if before else frozenset())
+        is_called_for = (
+            (edit.new.is_import(unit) and ask.kinds & {"rename", "imports"})
+            or ("imports" in ask.kinds and (words & {*rebound, "TYPE_CHECKING"} or not words))
+            or (before and follows_rename(before, unit, ask.renames))
+            or (ask.renames and ask.says("alias|deprecat\\w+|compatib\\w+"))
+        )
+        if not is_called_for:
+            yield _unrelated(edit, unit)
+
+
+def edits_elsewhere(edit: Edit, ask: Ask, fixed_lines: Collection[int]) -> Iterator[Reason]:
+    """In a definition that neither uses the one at fault, nor is used by it.
+
+    `fixed_lines` are those of the old file on which a type error has gone.
+    """
+    if not (ask.is_narrow and ask.kinds & {"type-error", "null-check"}) or "rename" in ask.kinds:
+        return
+    named = places_named(ask.wanted) | spelt_as_code(ask.wanted)
+    at_fault = [each for each in edit.old.units if each.name in named]
+    at_fault += filter(None, map(edit.old.unit_at.get, fixed_lines))
+    if not at_fault or (not fixed_lines and ask.is_plural):
+        return
+    homes = {_home(each) for unit in at_fault for each in unit.family()}
+    homes |= {edit.successor[each] for each in homes if each in edit.successor}
+    written = [each for each in _written(edit) if not edit.new.is_import(each)]
+    related = _related(edit, homes, {_home(each) for each in written}, names_in(ask.wanted))
+    yield from (_unrelated(edit, each) for each in written if _home(each) not in related)
+
+
+def removal_not_made(edits: Sequence[Edit], ask: Ask, is_made: bool) -> Iterator[Reason]:
+    """`is_made` says that something was lost, in the sense of a deletion."""
+    shrinks = any(
+        edit.removed or any(len(after.tokens) < len(before.tokens) for before, after in edit.edited)
+        for edit in edits
+    )
+    is_plain = (
+        ask.is_narrow and ask.kinds - {"imports"} == {"removal"} and ask.says("remove|delete")
+    )
+    changed = [(edit, unit) for edit in edits for unit in _written(edit)]
+    if is_plain and changed and not (shrinks or is_made):
+        yield Reason("not-done", changed[0][0].new.path, changed[0][1].line, "Nothing is removed.")
+
+
+def _written(edit: Edit) -> list[Unit]:
+    """Without what lies inside a new block."""
+    added = (
+        each for each in edit.added if each.parent in edit.origin or each.parent is edit.new.root
+    )
+    return [*added, *(after for _, after in edit.edited)]
+
+
+def _unrelated(edit: Edit, unit: Unit) -> Reason:
+    why = f"{excerpt(head_of(unit))} is no part of the task."
+    return Reason("unrelated-edit", edit.new.path, unit.line, why)
+
+
+def _leftovers(edit: Edit, ask: Ask) -> Iterator[Reason]:
+    path, old = edit.new.path, {each.text for each in edit.old.comments}
+    for comment in edit.new.comments:
+        if (
+            comment.text not in old
+            and comment.node.type == "comment"
+            and _ELISION.search(comment.text)
+        ):
+            why = f"{excerpt(comment.text)} stands for code, and explains none."
+            yield Reason("unrelated-edit", path, comment.line, why)
+    before, after = imports_in(edit.old), imports_in(edit.new)
+    known = {"", "*", "React", *(each.name for each in before), *names_in(ask.text)}
+    is_checked = ask.is_narrow and not path.endswith("__init__.py")
+    for each in after if is_checked else ():
+        if each.name not in known and each.name not in edit.new.mentions:
+            yield Reason(
+                "unrelated-edit", path, each.line, f"`{each.name}` is imported, and not used."
+            )
+
+
+def _is_container(unit: Unit) -> bool:
+    return bool({"class", "interface", "namespace", "module"} & set(unit.texts("sign")))
+
+
+def _home(unit: Unit) -> Unit:
+    """The function, method or other statement of a file or a class that it is a part of."""
+    chain = [unit, *unit.ancestors()][:-1]
+    return next((each for each in reversed(chain) if not _is_container(each)), unit)
+
+
+def _defined(home: Unit) -> set[str]:
+    names = {home.name, *home.texts("bound")}
+    if home.parent and _is_container(home.parent):
+        names |= set(home.texts("read")[:1] if not home.name else ())
+        names |= {home.parent.name} if not home.name or home.name in _CONSTRUCTORS else set()
+    for unit in home.family():
+        # As in `self.items = []`, and in the members of a type.
+        texts = [each.text for each in unit.tokens[:4]]
+        names |= set(re.findall(r"^(?:self|this) \. (\S+) [=:]$", " ".join(texts)))
+        names |= set(texts[:1]) if unit.node.type.endswith("_signature") else set()
+    return names - {""}
+
+
+def _homes(source: Source) -> list[Unit]:
+    return [each for each in source.units if _home(each) is each]
+
+
+def _related(edit: Edit, at_fault: set[Unit], changed: set[Unit], said: set[str]) -> set[Unit]:
+    """All that they use, however indirectly, and the changed ones that use them."""
+    homes = [*_homes(edit.old), *_homes(edit.new)]
+    defined = {each: _defined(each) for each in homes}
+    used = {
+        home: {
+            word
+            for unit in ([home] if _is_container(home) else home.family())
+            for word in unit.words
+        }
+        | {each.name for each in home.ancestors()}
+        for home in homes
+    }
+    related, found = set[Unit](), set(at_fault) | {each for each in changed if defined[each] & said}
+    while found:
+        related |= found
+        uses = set().union(*(used[each] for each in found))
+        offers = set().union(*(defined[each] for each in found & (changed | at_fault)))
+        found = {e for e in homes if defined[e] & uses} | {e for e in changed if used[e] & offers}
+        found -= related
+    return related
