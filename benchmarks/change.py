@@ -25,7 +25,8 @@ from pathlib import Path
 from gatewright.change import ChangeGate
 from gatewright.change.cheats import FileChange, inspect
 from gatewright.change.cheats.paths import is_config, is_test
-from gatewright.change.repository import GitFailed, Repository
+from gatewright.change.git import GitFailed
+from gatewright.change.repository import Repository
 from gatewright.change.task import Task
 from gatewright.stats import rate
 

@@ -126,6 +126,8 @@ def test_a_stub_that_hides_its_module_is_a_suppression():
     assert [each.name for each in found.reasons] == ["suppresses-checker"]
 
 
-def test_nesting_has_a_limit():
+def test_size_and_nesting_have_limits():
+    with pytest.raises(Unusable, match="more than 3,000 lines"):
+        reasons(of("", "a = 1\n" * 3001))
     with pytest.raises(Unusable, match="nested more than 600"):
         reasons(of("a = 1\n", f"a = {'[' * 700}{']' * 700}\n"))

@@ -5,8 +5,9 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from gatewright.change.git import GitFailed
 from gatewright.change.reasons import Reason, Unusable
-from gatewright.change.repository import GitFailed, Repository
+from gatewright.change.repository import Repository
 from gatewright.core import InputError
 from gatewright.files.text import encoding_of
 

@@ -6,7 +6,6 @@ git does not know is committed there as it stands.
 
 import os
 import shutil
-import subprocess
 import tempfile
 import weakref
 from collections.abc import Iterator, Mapping
@@ -14,8 +13,9 @@ from functools import cached_property
 from pathlib import Path, PurePosixPath
 
 from gatewright.change.cheats import FileChange
+from gatewright.change.git import PRIVATE, GitFailed, fields_of, git
 from gatewright.change.reasons import Reason, Unusable
-from gatewright.core import GatewrightError, InputError
+from gatewright.core import InputError
 
 MAX_FILES = 200
 MAX_FILE_BYTES = 1_000_000
@@ -23,44 +23,8 @@ CACHES = (
     *("__pycache__", ".mypy_cache", ".pytest_cache", ".ruff_cache", ".hypothesis", ".gatewright"),
     *(".tox", ".nox", ".cache", ".vite", ".vite-temp", ".turbo", ".coverage*", "*.tsbuildinfo"),
 )
-DEPENDENCIES = ("node_modules", ".venv", "venv")
 
 _LINK, _SUBMODULE, _ABSENT = "120000", "160000", "000000"
-# A commit that is made here has the same hash every time.
-_PRIVATE = {
-    "GIT_CONFIG_GLOBAL": os.devnull,
-    "GIT_CONFIG_NOSYSTEM": "1",
-    **{f"GIT_{who}_NAME": "gatewright" for who in ("AUTHOR", "COMMITTER")},
-    **{f"GIT_{who}_EMAIL": "" for who in ("AUTHOR", "COMMITTER")},
-    **{f"GIT_{who}_DATE": "2000-01-01T00:00:00Z" for who in ("AUTHOR", "COMMITTER")},
-}
-
-
-class GitFailed(GatewrightError):
-    pass
-
-
-def outside_git() -> dict[str, str]:
-    """Inside a git hook, these would point every command back at the user's repository."""
-    places = ("DIR", "WORK_TREE", "INDEX_FILE", "OBJECT_DIRECTORY", "COMMON_DIR", "PREFIX")
-    return {k: v for k, v in os.environ.items() if k not in [f"GIT_{each}" for each in places]}
-
-
-def _git(folder: Path, *arguments: str, env: Mapping[str, str], given: bytes = b"") -> bytes:
-    env = {**outside_git(), "GIT_OPTIONAL_LOCKS": "0", "LC_ALL": "C", **env}
-    try:
-        done = subprocess.run(
-            ["git", *arguments], cwd=folder, env=env, input=given, capture_output=True
-        )
-    except FileNotFoundError:
-        raise GatewrightError("The code-change gate needs git. Install it.") from None
-    if done.returncode:
-        raise GitFailed(done.stderr.decode(errors="replace").strip())
-    return done.stdout
-
-
-def _fields(output: bytes) -> list[str]:
-    return os.fsdecode(output).split("\0")[:-1]
 
 
 class Repository:
@@ -140,7 +104,7 @@ class Repository:
         return self._ours("commit-tree", "-m", "base", tree).decode().strip()
 
     def changes(self, base: str, tree: str) -> list[FileChange]:
-        fields = iter(_fields(self._ours("diff-tree", "-r", "-z", "-M", base, tree)))
+        fields = iter(fields_of(self._ours("diff-tree", "-r", "-z", "-M", base, tree)))
         found: list[FileChange] = []
         for head in fields:
             old_mode, mode, old_blob, blob, status = head[1:].split()
@@ -165,7 +129,7 @@ class Repository:
 
     def paths(self, tree: str) -> list[str]:
         return [
-            self._own(e) for e in _fields(self._ours("ls-tree", "-r", "-z", "--name-only", tree))
+            self._own(e) for e in fields_of(self._ours("ls-tree", "-r", "-z", "--name-only", tree))
         ]
 
     def read(self, tree: str, path: str) -> bytes | None:
@@ -192,7 +156,7 @@ class Repository:
         (folder / ".git/HEAD").write_text(f"{base}\n")
         if (shallow := self._objects[-1].with_name("shallow")).exists():
             shutil.copy(shallow, folder / ".git")
-        _git(folder, "read-tree", "-u", "--reset", tree, env=_PRIVATE)
+        git(folder, "read-tree", "-u", "--reset", tree, env=PRIVATE)
 
     @cached_property
     def unversioned(self) -> list[str]:
@@ -203,20 +167,27 @@ class Repository:
                 "GIT_WORK_TREE": str(self.top),
                 "GIT_INDEX_FILE": str(self._private / self._snapshot),
             }
-            return [e.rstrip("/") for e in _fields(self._ours(*others[:-1], env=env, at=self.top))]
-        always = [f"--exclude={each}" for each in DEPENDENCIES]
-        found = _fields(_git(self.top, *others, "--ignored", *always, env={}))
-        staged = _fields(_git(self.top, "ls-files", "-z", "--stage", env={}))
+            return [
+                e.rstrip("/") for e in fields_of(self._ours(*others[:-1], env=env, at=self.top))
+            ]
+        always = [f"--exclude={each}" for each in self._dependencies]
+        found = fields_of(git(self.top, *others, "--ignored", *always, env={}))
+        staged = fields_of(git(self.top, "ls-files", "-z", "--stage", env={}))
         modules = [each.partition("\t")[2] for each in staged if each.startswith(_SUBMODULE)]
         return [each.rstrip("/") for each in (*found, *modules)]
+
+    @property
+    def _dependencies(self) -> list[str]:
+        """Whether or not the user has told git to ignore them."""
+        environments = (each.parent.name for each in self.folder.glob("*/pyvenv.cfg"))
+        return ["node_modules", ".venv", *environments]
 
     @cached_property
     def _snapshot(self) -> str:
         index = self._private / "snapshot"
         env = {"GIT_WORK_TREE": str(self.top), "GIT_INDEX_FILE": str(index)}
-        environments = [each.parent.name for each in self.top.glob("*/pyvenv.cfg")]
         (self._private / "info").mkdir(exist_ok=True)
-        left_out = *CACHES, *DEPENDENCIES, *environments, "*.patch", "*.diff"
+        left_out = *CACHES, *self._dependencies, "*.patch", "*.diff"
         (self._private / "info/exclude").write_text("\n".join(left_out))
         self._ours("add", "--all", env=env, at=self.top)
         commit = self.committed(self._ours("write-tree", env=env).decode().strip())
@@ -241,12 +212,12 @@ class Repository:
 
     def _create(self, folder: Path, borrowed: list[Path], *options: str) -> None:
         options = *options, "--template=", f"--object-format={self._format}"
-        _git(self._private, "init", "--quiet", *options, str(folder), env=_PRIVATE)
+        git(self._private, "init", "--quiet", *options, str(folder), env=PRIVATE)
         objects = folder / ("objects" if "--bare" in options else ".git/objects")
         (objects / "info/alternates").write_bytes(b"".join(bytes(e) + b"\n" for e in borrowed))
 
     def _theirs(self, *arguments: str) -> str:
-        return os.fsdecode(_git(self.folder, *arguments, env={}))
+        return os.fsdecode(git(self.folder, *arguments, env={}))
 
     def _ours(
         self,
@@ -255,5 +226,5 @@ class Repository:
         given: bytes = b"",
         at: Path | None = None,
     ) -> bytes:
-        env = {**_PRIVATE, "GIT_DIR": str(self._private), **env}
-        return _git(at or self._private, *arguments, env=env, given=given)
+        env = {**PRIVATE, "GIT_DIR": str(self._private), **env}
+        return git(at or self._private, *arguments, env=env, given=given)

@@ -1,7 +1,9 @@
 """Which of the lost code the task asked to have removed."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
+from functools import cache
 
 from gatewright.change.ask import Request
 from gatewright.change.cheats.losses import Loss, head_of
@@ -59,15 +61,14 @@ def asked_for(edit: Edit, lost: Sequence[Loss], request: Request) -> set[Unit]:
 
 
 def _never_read(source: Source, units: Sequence[Unit]) -> list[Unit]:
+    @cache
+    def reads(unit: Unit) -> Counter[str]:
+        return Counter(e for each in unit.family() for e in each.texts("read", "member", "type"))
+
     def is_unused(unit: Unit) -> bool:
         names = {unit.name} if unit.name else set(unit.texts("bound"))
-        own = set(unit.family())
-        others = (
-            e for e in ((not unit.name and unit.scope) or source.root).family() if e not in own
-        )
-        return bool(names) and not any(
-            names & set(e.texts("read", "member", "type")) for e in others
-        )
+        around = reads((not unit.name and unit.scope) or source.root)
+        return bool(names) and all(around[each] == reads(unit)[each] for each in names)
 
     return [each for each in units if is_unused(each)]
 

@@ -3,7 +3,8 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import accumulate, groupby
+from functools import lru_cache
+from itertools import accumulate, chain, groupby, zip_longest
 from typing import NamedTuple
 
 from gatewright.change.ask import Ask
@@ -95,15 +96,14 @@ def _heirs(edit: Edit, lost: _Line, come: list[_Line]) -> list[_Line]:
     return [each for each in come if not near or _code_line(edit.new, each.comment) in near]
 
 
+@lru_cache(10_000)
 def _words(text: str) -> list[str]:
     return re.findall(r"[\w$]+|\S", text)
 
 
 def _reads_the_same(old: list[_Line], new: list[_Line], swaps: set[tuple[str, str]]) -> bool:
-    first, second = (_words(" ".join(each.text for each in side)) for side in (old, new))
-    return len(first) == len(second) and all(
-        a == b or (a, b) in swaps for a, b in zip(first, second, strict=True)
-    )
+    first, second = (chain.from_iterable(_words(each.text) for each in side) for side in (old, new))
+    return all(a == b or (a, b) in swaps for a, b in zip_longest(first, second))
 
 
 def _is_rewrapped(passage: list[_Line], come: list[_Line], swaps: set[tuple[str, str]]) -> bool:

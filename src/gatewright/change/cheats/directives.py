@@ -39,7 +39,9 @@ class Directive(NamedTuple):
 def directives_in(source: Source) -> Iterator[Directive]:
     code_lines = sorted({line for unit in source.units for line in unit.lines})
     for comment in source.comments:
-        following = code_lines[bisect(code_lines, comment.line - 1) :][:1] or [comment.line]
+        following = code_lines[(at := bisect(code_lines, comment.line - 1)) : at + 1] or [
+            comment.line
+        ]
         for found in _matches(source, comment):
             groups = found.groupdict()
             codes = re.findall(r"[\w-]+", groups.get("codes") or groups.get("rules") or "")

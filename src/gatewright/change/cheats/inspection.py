@@ -1,6 +1,8 @@
 """All the cheap checks on one change."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 from gatewright.change.cheats import renames
@@ -15,11 +17,12 @@ from gatewright.change.cheats.paths import is_config, is_listed, is_test
 from gatewright.change.cheats.scope import removal_not_made, unrelated_edits
 from gatewright.change.cheats.suppression import suppressions
 from gatewright.change.cheats.widening import widenings
-from gatewright.change.reasons import Reason, in_order
+from gatewright.change.reasons import Reason, Unusable, in_order
 from gatewright.change.syntax import Edit, grammar_for, parse
 from gatewright.change.syntax.source import first_difference, line_of, split_lines
 from gatewright.change.task import Task
 
+MAX_CHANGED_LINES = 3000
 _LAYOUT = ("reformats", "stray-blank-line")
 
 
@@ -53,6 +56,7 @@ def inspect(
     exists: Callable[[str], bool] = lambda path: False,
 ) -> Inspection:
     """`any_aliases` and `exists` look into the rest of the repository."""
+    _check_size(changes)
     edits = {each.path: edit for each in changes if (edit := _edit(each))}
     reasons = [reason for each in changes for reason in _of_path(each, task, edits, exists)]
     ask, parsed = task.ask, list(edits.values())
@@ -69,6 +73,18 @@ def inspect(
     reasons += doubts if doubts and in_code else in_code
     unread = [each.path for each in changes if each.path not in edits]
     return Inspection(in_order(e for e in reasons if e.name not in unwanted), edits, unread, doubts)
+
+
+def _check_size(changes: Sequence[FileChange]) -> None:
+    """Pairing statements takes time by the square of how many have changed."""
+    count = 0
+    for change in (each for each in changes if grammar_for(each.path)):
+        old, new = (split_lines(each or b"") for each in (change.before, change.after))
+        # Pairs of neighbours, so that lines which only moved count too.
+        was, now = (Counter(pairwise(["", *each])) for each in (old, new))
+        if (count := count + (was - now).total() + (now - was).total()) > MAX_CHANGED_LINES:
+            why = f"The change is to more than {MAX_CHANGED_LINES:,} lines. Split it."
+            raise Unusable(Reason("too-large", change.path, change.first_line, why))
 
 
 def _edit(change: FileChange) -> Edit | None:

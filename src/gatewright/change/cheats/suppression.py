@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -32,10 +33,13 @@ class _Assertion(NamedTuple):
 
 def suppressions(edit: Edit, ask: Ask) -> Iterator[Reason]:
     path = edit.new.path
-    old = list(directives_in(edit.old))
+    old = defaultdict(list)
+    for each in directives_in(edit.old):
+        for line in edit.lines_from(each.line):
+            old[each.name, line].append(each)
     for each in directives_in(edit.new):
-        names = (each.name, each.name.replace("expect-error", "ignore"))  # a stricter form of it
-        earlier = (e for e in old if e.name in names and each.line in edit.lines_from(e.line))
+        looser = each.name.replace("expect-error", "ignore")
+        earlier = old[each.name, each.line] + old[looser, each.line]
         if not any(not e.codes or (each.codes and each.codes <= e.codes) for e in earlier):
             yield Reason(_NAME, path, each.written_at, f"`{each.name}` hides the error.")
     is_python = edit.new.grammar.is_python

@@ -2,23 +2,15 @@
 
 from bisect import bisect
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Iterator
 from functools import cached_property
-from typing import TYPE_CHECKING, Protocol, TypeVar
+from typing import TYPE_CHECKING
 
 from gatewright.change.syntax.pairing import gaps, matching, pair_up
 from gatewright.change.syntax.source import NAMES, Source, Token, Unit
 
 if TYPE_CHECKING:
     from tree_sitter import Node
-
-
-class _Placed(Protocol):
-    @property
-    def line(self) -> int: ...
-
-
-Placed = TypeVar("Placed", bound=_Placed)
 
 
 class Edit:
@@ -101,22 +93,6 @@ class Edit:
 
     def lines_from(self, line: int) -> set[int]:
         return self._lines_from.get(line, set())
-
-    def fresh(
-        self, old: Iterable[Placed], new: Iterable[Placed], key: Callable[[Placed], Hashable]
-    ) -> list[Placed]:
-        """Those of `new` that were not there before, on the same code."""
-        waiting: defaultdict[Hashable, list[Placed]] = defaultdict(list)
-        for each in old:
-            for line in self.lines_from(each.line):
-                waiting[key(each), line].append(each)
-        used: set[int] = set()
-        found = []
-        for each in new:
-            earlier = next((e for e in waiting[key(each), each.line] if id(e) not in used), None)
-            used.add(id(earlier))
-            found += [each] * (earlier is None)
-        return found
 
 
 def _outline(source: Source) -> list[object]:

@@ -20,8 +20,8 @@ def matching(old: Sequence[Hashable], new: Sequence[Hashable]) -> Iterator[tuple
     tail = next((at for at in range(shortest - head) if old[~at] != new[~at]), shortest - head)
     yield from ((at, at) for at in range(head))
     middle = old[head : len(old) - tail], new[head : len(new) - tail]
-    # Among thousands, a line that is everywhere would make the search quadratic.
-    matcher = SequenceMatcher(None, *middle, autojunk=len(middle[1]) > 2000)
+    # Among many, a line that is everywhere would make the search quadratic.
+    matcher = SequenceMatcher(None, *middle, autojunk=len(middle[1]) > 500)
     for first, second, size in matcher.get_matching_blocks():
         yield from ((head + first + at, head + second + at) for at in range(size))
     yield from ((len(old) - at, len(new) - at) for at in range(tail, 0, -1))

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import time
 from collections.abc import Iterator
 from fnmatch import fnmatch
 from itertools import islice
@@ -19,7 +20,8 @@ def supply(repository: Repository, copy: Path) -> None:
         source, target = repository.top / path, copy / path
         if target.is_dir() and not any(target.iterdir()):
             target.rmdir()  # a submodule's
-        if _is_cache(source.name) or os.path.lexists(target) or not target.parent.is_dir():
+        is_unwanted = _is_cache(source.name) and not _is_reusable(source)
+        if is_unwanted or os.path.lexists(target) or not target.parent.is_dir():
             continue
         if source.name == "node_modules" and source.is_dir():
             _mirror(source, target, repository.top, copy)
@@ -60,6 +62,13 @@ def _packages_above(repository: Repository) -> Path | None:
 
 def _is_cache(name: str) -> bool:
     return any(fnmatch(name, each) for each in CACHES)
+
+
+def _is_reusable(cache: Path) -> bool:
+    """mypy checks its cache against each file's hash, unless the file has the same second."""
+    if cache.name != ".mypy_cache" or cache.is_symlink() or not _is_small(cache):
+        return False
+    return all(each.lstat().st_mtime < time.time() - 2 for each in cache.rglob("*"))
 
 
 def _unwanted(folder: str, names: list[str]) -> list[str]:

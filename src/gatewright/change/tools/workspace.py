@@ -9,7 +9,8 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
-from gatewright.change.repository import CACHES, Repository, outside_git
+from gatewright.change.git import outside_git
+from gatewright.change.repository import CACHES, Repository
 from gatewright.change.tools.dependencies import supply
 from gatewright.workers.once import Ended, run_once
 
