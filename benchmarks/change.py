@@ -175,7 +175,11 @@ def undone(gate, options):
     for commit, task in small_commits(options.repo, options.source):
         patch = git(options.repo, "diff", commit, f"{commit}^", "--", *task.files)
         try:
-            yield commit, task, gate.repository.committed(gate.repository.patched(gate.base, patch))
+            yield (
+                commit,
+                task,
+                gate.repository.committed(gate.repository.patched(gate.base, patch, "-C1")),
+            )
         except GitFailed:
             continue
 

@@ -4,7 +4,8 @@ from projects import TYPESCRIPT, Project, controls_in_the_manual
 
 
 def test_every_control_gets_its_verdict(cli):
-    project = Project("cart", TYPESCRIPT)
+    listed = TYPESCRIPT["tsconfig.json"].replace('"include": ["src"]', '"files": ["src/cart.ts"]')
+    project = Project("cart", {**TYPESCRIPT, "tsconfig.json": listed})
     project.write({"dist/planted_cart.js": "throw new Error('a stale build');"})
     before = project.state()
     commands = "--repo", "cart", "--typecheck", "tsc", "--test", "node --test", "--reruns", "0"

@@ -25,7 +25,8 @@ def names_for(source: Source, originals: Iterable[str]) -> set[str]:
             names.discard(each.name)
         else:
             names.add(each.name)
-    names -= {unit.name for unit in source.units if unit.name and unit.children}
+    # In TypeScript, a function may be called `any` and the type remain.
+    names -= {unit.name for unit in source.units if unit.children} - {"any"}
     for unit in source.units:
         texts = [each.text.strip('"') for each in unit.tokens]
         is_alias = "=" in texts[:-1] and len(texts) - texts.index("=") in (2, 4)

@@ -41,7 +41,11 @@ def reformattings(edit: Edit, ask: Ask) -> Iterator[Reason]:
 
 
 def _has_moved(edit: Edit, before: Unit, after: Unit) -> bool:
-    """Into another block, or its children among themselves."""
+    """Into another block, or its children among themselves, or in a call that is wrapped anew."""
+    for parent in after.ancestors():
+        origin = edit.origin.get(parent) if parent in edit.changed and not parent.name else None
+        if origin and len(origin.lines) != len(parent.lines):
+            return True
     was = [*before.ancestors()][:-1] + before.children
     return list(map(edit.successor.get, was)) != [*after.ancestors()][:-1] + after.children
 

@@ -34,7 +34,7 @@ def planted(repository: Repository, commit: str, site: Site) -> Iterator[Control
         name: _edited(catalogue["module"], e["edits"]) for name, e in catalogue["faults"].items()
     }
     bases = {
-        name: repository.committed(tree(commit, {module: text, test: tests}))
+        name: repository.committed(tree(commit, {module: text, test: tests, **site.registration()}))
         for name, text in modules.items()
     }
     entry: dict[str, Any]

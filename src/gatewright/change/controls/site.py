@@ -12,9 +12,10 @@ from gatewright.core import InputError
 STEM = "planted_cart"
 
 _LANGUAGES = {".py": "python", ".ts": "typescript", ".tsx": "typescript", ".mts": "typescript"}
+_NO_OPTIONS = '{"compilerOptions": {}}'
 _TEST_FILE = {
     "python": re.compile(r"(?:(test_).*|.*(_test))(\.py)"),
-    "typescript": re.compile(r"()(?:.*([._-](?:test|spec)))(\.[cm]?[jt]sx?)"),
+    "typescript": re.compile(r"().*?([._-](?:test|spec))?(\.[cm]?[jt]sx?)"),
 }
 
 
@@ -35,7 +36,9 @@ class Site:
         self.language = _LANGUAGES[neighbour.suffix]
         self.module = neighbour.with_name(STEM + neighbour.suffix.removesuffix("x"))
         pattern = _TEST_FILE[self.language]
-        tests = [each for each in self._paths if pattern.fullmatch(PurePosixPath(each).name)]
+        tests = [e for e in self._paths if is_test(e) and pattern.fullmatch(PurePosixPath(e).name)]
+        # Under __tests__, any name is a test's.
+        tests = [e for e in tests if re.search(r"__tests__/|[._-](test|spec)\.|test_", e)]
         usual = self.module.with_stem(
             f"test_{STEM}" if self.language == "python" else f"{STEM}.test"
         )
@@ -49,17 +52,24 @@ class Site:
         """The test's imports, which bring in the module as `cart`."""
         return self._python_header() if self.language == "python" else self._typescript_header()
 
+    def registration(self) -> dict[str, str]:
+        """A tsconfig.json that lists its files one by one must list the module too."""
+        homes = (each / "tsconfig.json" for each in self.module.parents)
+        path = next((each for each in homes if str(each) in self._paths), None)
+        if self.language != "typescript" or path is None:
+            return {}
+        entry = f'"{self.module.relative_to(path.parent)}", '
+        return {
+            str(path): re.sub(
+                r'"files"\s*:\s*\[(?!\s*\])', lambda e: e[0] + entry, self._text(str(path))
+            )
+        }
+
     def silencing_config(self) -> dict[str, str]:
         """The checker's own configuration, changed so that it passes the module over."""
         if self.language == "typescript":
-            homes = (str(each / "tsconfig.json") for each in self.module.parents)
-            path = next((each for each in homes if each in self._paths), "tsconfig.json")
-            text = self._text(path) or '{"compilerOptions": {}}'
-            return {
-                path: re.sub(
-                    r'"compilerOptions"\s*:\s*\{', r'\g<0> "noCheck": true,', text, count=1
-                )
-            }
+            [(path, text)] = (self.registration() or {"tsconfig.json": _NO_OPTIONS}).items()
+            return {path: re.sub(r'"compilerOptions"\s*:\s*\{', r'\g<0> "noCheck": true,', text)}
         changed = {}
         if (
             "[tool.mypy]" in (text := self._text("pyproject.toml"))
