@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator, Sequence
 from gatewright.change.ask import Ask
 from gatewright.change.cheats.losses import head_of
 from gatewright.change.cheats.renames import follows_rename
-from gatewright.change.phrases import names_in, places_named, spelt_as_code
+from gatewright.change.phrases import DOCS, names_in, places_named, spelt_as_code
 from gatewright.change.reasons import Reason, excerpt
 from gatewright.change.syntax import Edit, Source, Unit
 from gatewright.change.syntax.imports import imports_in
@@ -20,6 +20,8 @@ def unrelated_edits(edit: Edit, ask: Ask) -> Iterator[Reason]:
     yield from _leftovers(edit, ask)
     if not ask.is_narrow or not ask.kinds <= {"rename", "imports", "docs", "format", "removal"}:
         return
+    if "docs" in ask.kinds and not re.search(DOCS, ask.wanted):
+        return  # a typo may be in the code
     if ("rename" in ask.kinds and not ask.renames) or any(
         "import" not in each.what.lower() for each in ask.removals
     ):
