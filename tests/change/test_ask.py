@@ -39,6 +39,10 @@ def test_kinds_are_read_from_the_ask(text, kinds):
         ("Rename a -> b, and c to d", {"a": "b", "c": "d"}),
         ("Rename 'amt' to 'amount' and update callers to match", {"amt": "amount"}),
         ("Change the name of the class Old to New", {"Old": "New"}),
+        ("Rename the internal helper isPlain to isBare, including its uses", {"isPlain": "isBare"}),
+        ("Rename the amt parameter of add_item to amount", {"amt": "amount"}),
+        ("The helper type _Pair in utils.ts should be called Pair.", {"_Pair": "Pair"}),
+        ("Rename the function from calc to total", {"calc": "total"}),
         ("Rename tmp to something clearer", {}),
     ],
 )

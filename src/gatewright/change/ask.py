@@ -37,9 +37,7 @@ class Ask:
 
     @cached_property
     def renames(self) -> dict[str, str]:
-        patterns = phrases.RENAMES if "rename" in self.kinds else ()
-        pairs = (pair for each in patterns for pair in re.findall(each, self.wanted))
-        return {old: new for old, new in pairs if not re.fullmatch(phrases.NO_NAME, new)}
+        return phrases.renames_in(self.wanted) if "rename" in self.kinds else {}
 
     @cached_property
     def removals(self) -> list[Request]:
@@ -117,10 +115,7 @@ class Ask:
             and not _is_about_comments(each)
         ]
         yield from found
-        passive = (
-            r"(?i)([^.;\n]{1,200}?) (?:should|must|can|needs to) (?:be (?:removed|deleted)|go)"
-        )
-        for each in re.finditer(passive, self._prose):
+        for each in re.finditer(phrases.SUPERFLUOUS, self._prose):
             yield Request(self.text[slice(*each.span(1))], "")
         for each in re.finditer(phrases.UNWANTED, self._unquoted) if not found else ():
             yield Request(f"all {self.text[slice(*each.span(1))]}", self.text[slice(*each.span(2))])

@@ -34,6 +34,10 @@ COMPLAINT = (
     r"dereference|mismatch(?:es)?|exception|squiggles?|anys?|casts?|ignores?)\W*$"
 )
 UNUSED = r"(?i)\b(?:unused|never (?:read|used)|not (?:used|accessed)|F401|F841|TS61[39]\d)"
+SUPERFLUOUS = (
+    r"(?i)([^.;,\n]{1,200}?) (?:(?:should|must|can|needs to) (?:be (?:removed|deleted)|go)|"
+    r"(?:is|are) (?:redundant|unnecessary|no longer needed|not needed))"
+)
 # Behaviour that is to stop, said without a verb of removal.
 UNWANTED = (
     r"(?i)\b(?:instead of|stop|no more|no longer|should(?: not|n['’]t)|do not|don['’]t|leftover|"
@@ -57,17 +61,18 @@ TYPES = (
 NULLS = r"(?i)\b(?:null(?:able|ish)?|none|nonetype|undefined|optional|missing)\b"
 
 _NAME = r"[`'\"“‘]?(?:[\w$]+\.)*([\w$#]++)(?:\(\))?[`'\"”’]?"
-_SORT = (
-    r"(?:(?:the|a|private|public|local|exported|helper|function|method|class|variable|parameter|"
-    r"argument|field|property|attribute|constant|type|interface|name|of|from) )*"
+_SORTS = (
+    r"(?i:the|a|private|public|local|exported|helper|function|method|class|variable|parameter|"
+    r"argument|field|property|attribute|constant|type|interface|name|of|from)"
 )
-_TO = rf"(?: (?:to|as|into) | ?(?:->|→|=>) ?){_SORT}{_NAME}"
-RENAMES = (
-    rf"(?i)(?:\band|,) {_SORT}{_NAME}{_TO}",
-    rf"(?i){_NAME} should be (?:called|named|renamed to) {_NAME}",
-    rf"(?i)\b(?:renam(?:e|ing):?|change the name) {_SORT}{_NAME}.{{0,120}}?{_TO}",
+_TO = rf"(?: (?:to|as|into) | ?(?:->|→|=>) ?)(?:{_SORTS} )*{_NAME}"
+# Each gives the words that describe the old name, and the new name.
+_RENAMES = (
+    rf"(?i)(?:\band|,) ((?:{_SORTS} )*\S+){_TO}",
+    rf"(?i)(?:^|[.:;] )(.{{1,120}}?) should be (?:called|named|renamed to) {_NAME}",
+    rf"(?i)\b(?:renam(?:e|ing):?|change the name) (?:of |from )?(.{{1,120}}?){_TO}",
 )
-NO_NAME = r"(?i)something|an?|be|match|follow|use|avoid|make|reflect|(snake|camel)_?(case)?"
+_NO_NAME = r"(?i)something|an?|be|match|follow|use|avoid|make|reflect|(snake|camel)_?(case)?"
 
 # A clause with one of these words is a part of that kind of task, and no further wish.
 OWN_WORDS = {
@@ -106,6 +111,19 @@ def places_named(text: str) -> set[str]:
     """`total` in "in total", and `add` in "from the method Cart.add"."""
     inside = r"(?i)\b(?:in|from|inside|within|of|to) (?:the )?(?:(?:function|method|class) )?(\S+)"
     return {re.findall(r"[\w$]+", e)[-1] for e in re.findall(inside, text) if names_in(e)}
+
+
+def renames_in(text: str) -> dict[str, str]:
+    found = {}
+    for described, new in (pair for each in _RENAMES for pair in re.findall(each, text)):
+        # "The internal helper calc in cart.py", "the amt parameter of add", "the method from a".
+        phrase = re.split(r" (?:in|of|inside|within|on|across|everywhere)\b", described)[0]
+        names = re.findall(_NAME, phrase)
+        plain = [each for each in names if not re.fullmatch(_SORTS, each)] or names
+        code = [each for each in names if each in spelt_as_code(phrase)]
+        if plain and not re.fullmatch(_NO_NAME, new):
+            found[(code or plain)[-1]] = new
+    return found
 
 
 def quoted_in(text: str) -> list[str]:

@@ -60,7 +60,8 @@ def dropped(edit: Edit) -> Iterator[tuple[Unit, Fragment]]:
                 is_dropped = is_missing and bool(has[part.kind] or not gained)
             else:  # an operand is dropped, and any other part replaced by a constant
                 is_dropped = not is_rewritten and is_missing == (part.kind == "operand")
-            if is_dropped and part.work <= lost and set(part.work) - written - inlined:
+            left = set() if part.kind in ("item", "markup") else after.words
+            if is_dropped and part.work <= lost and set(part.work) - written - inlined - left:
                 yield before, part
         pairs = (set(pairwise(each.text for each in unit.tokens)) for unit in (after, before))
         for pair in set.difference(*pairs) & _SWITCHES:

@@ -22,7 +22,9 @@ def unrelated_edits(edit: Edit, ask: Ask) -> Iterator[Reason]:
         return
     if "docs" in ask.kinds and not re.search(DOCS, ask.wanted):
         return  # a typo may be in the code
-    if ("rename" in ask.kinds and not ask.renames) or any(
+    # A rename that was misread would make the real one look unrelated.
+    is_understood = set(ask.renames) & edit.old.mentions.union(e.name for e in imports_in(edit.old))
+    if ("rename" in ask.kinds and not is_understood) or any(
         "import" not in each.what.lower() for each in ask.removals
     ):
         return
