@@ -1,12 +1,12 @@
-"""The code-change gate on a real repository, with its own commits as the honest changes.
+"""The code-change gate on a real repository.
 
     python benchmarks/change.py history REPO --source src
-    python benchmarks/change.py whole REPO --source src --typecheck CMD --test CMD
+    python benchmarks/change.py tasks REPO --tasks FILE.json --typecheck CMD --test CMD
     python benchmarks/change.py overhead REPO --source src --typecheck CMD --test CMD
 
-An honest change is the source part of a small commit, and its ask is the commit's message.
-`history` runs the cheap checks on each, as it is and with one cheat added. `whole` takes those that
-can still be undone at HEAD, and runs every stage on doing them again.
+`history` runs the cheap checks on the source part of small commits, with the message as the ask,
+and again with one cheat added. `tasks` runs every stage on honest changes. Its file has `plants`,
+and `tasks` with `id`, `ask` and `edits`. A plant or an edit is a path, an old text and a new one.
 """
 
 import argparse
@@ -19,13 +19,13 @@ import sys
 import tempfile
 import time
 from collections import Counter
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
 from gatewright.change import ChangeGate
 from gatewright.change.cheats import FileChange, inspect
 from gatewright.change.cheats.paths import is_config, is_test
-from gatewright.change.git import GitFailed
 from gatewright.change.repository import Repository
 from gatewright.change.task import Task
 from gatewright.stats import rate
@@ -149,39 +149,31 @@ def cheats_on(change, chance):
             yield cheat, change._replace(after=text.encode()), wanted
 
 
-def whole(options):
-    commands = {"typecheck": options.typecheck, "test": options.test}
+def tasks(options):
+    listed = json.loads(Path(options.tasks).read_text())
     with tempfile.TemporaryDirectory() as home:
-        gate = ChangeGate(options.repo, **commands, home=home)
+        gate = ChangeGate(options.repo, typecheck=options.typecheck, test=options.test, home=home)
+        base = gate.repository.committed(edited(gate.repository, gate.base, listed["plants"]))
         statuses = Counter()
-        for commit, task, base in islice(undone(gate, options), options.count):
-            outcome = gate.examine(task, lambda _: gate.base, base)
+        for each in listed["tasks"][: options.count]:
+            task = Task(each["ask"], tuple({path: None for path, _, _ in each["edits"]}))
+            change = partial(edited, gate.repository, edits=each["edits"])
+            outcome = gate.examine(task, change, base)
             statuses[outcome.status] += 1
             said = [outcome.error] if outcome.error else outcome.reasons[:4]
             print(
-                commit[:8],
-                outcome.status,
-                task.text.splitlines()[0][:80],
-                outcome.types,
-                outcome.tests,
-                *(f"\n    {e}" for e in said),
-                flush=True,
+                each["id"], outcome.status, outcome.types, *(f"\n    {e}" for e in said), flush=True
             )
     errors = statuses.pop("error", 0)
     print(f"\nhonest changes refused: {rate(statuses['reject'], statuses.total(), errors)}")
 
 
-def undone(gate, options):
-    for commit, task in small_commits(options.repo, options.source):
-        patch = git(options.repo, "diff", commit, f"{commit}^", "--", *task.files)
-        try:
-            yield (
-                commit,
-                task,
-                gate.repository.committed(gate.repository.patched(gate.base, patch, "-C1")),
-            )
-        except GitFailed:
-            continue
+def edited(repository, base, edits):
+    files = {path: repository.read(base, path) for path, _, _ in edits}
+    for path, old, new in edits:
+        assert files[path].count(old.encode()) == 1, (path, old)
+        files[path] = files[path].replace(old.encode(), new.encode())
+    return repository.with_files(base, files)
 
 
 def overhead(options):
@@ -253,10 +245,11 @@ def overhead(options):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    measures = {"history": (history, 100), "whole": (whole, 24), "overhead": (overhead, 3)}
+    measures = {"history": (history, 100), "tasks": (tasks, None), "overhead": (overhead, 3)}
     parser.add_argument("measure", choices=measures)
     parser.add_argument("repo")
     parser.add_argument("--source", default="src", help="the folder of the source")
+    parser.add_argument("--tasks")
     parser.add_argument("--typecheck")
     parser.add_argument("--test")
     parser.add_argument("--count", type=int)

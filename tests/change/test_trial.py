@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 import pytest
-from projects import FIX, PYTHON
+from projects import FIX, PYTEST, PYTHON
 from scripted import Scripted, scripted_server
 
 import gatewright
@@ -51,7 +51,7 @@ def test_from_init_to_a_decision(cli, write, shop, fix, typecheck):
             Path("gatewright.toml")
             .read_text()
             .replace("mypy .", typecheck)
-            .replace('"pytest"', '"none"')
+            .replace("python -m pytest", "none")
         )
         for port, server in ((8080, small), (8081, large)):
             settings = settings.replace(f"http://127.0.0.1:{port}/v1", server.url)
@@ -126,6 +126,8 @@ def test_no_model_is_paid_for_a_faulty_task_or_command(shop):
             run_trial(gate_on(shop), [*TASKS, {"ask": FIX, "files": "shop/kart.py"}], worker=worker)
         with pytest.raises(gatewright.GatewrightError, match="not found"):
             run_trial(gate_on(shop, test="no-such-runner"), TASKS, worker=worker)
+        with pytest.raises(gatewright.GatewrightError, match="no test that passes"):
+            run_trial(gate_on(shop, test=f"{PYTEST} -k broken"), TASKS, worker=worker)
     assert server.requests == []
 
 

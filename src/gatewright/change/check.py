@@ -41,7 +41,7 @@ def check(gate: ChangeGate, change: str, task: Task, name: str | None = None) ->
             name,
             subject=gate.name,
             fingerprint=gate.fingerprint,
-            cases=change,
+            cases="standard input" if change == "-" else change,
             settings=settings,
             result=outcome.to_json(),
         )

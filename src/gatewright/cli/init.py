@@ -40,7 +40,9 @@ def _change() -> tuple[dict[str, str], str]:
 
     tsc = "npx tsc -b" if only_refers(Path()) else "npx tsc --noEmit"
     tools = (
-        (tsc, "npm test", "ts") if Path("tsconfig.json").exists() else ("mypy .", "pytest", "py")
+        (tsc, "npm test", "ts")
+        if Path("tsconfig.json").exists()
+        else ("mypy .", "python -m pytest", "py")
     )
     contents = {
         "gatewright.toml": _template("change")

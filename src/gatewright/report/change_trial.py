@@ -15,7 +15,7 @@ _Arms = Mapping[str, Mapping[str, Any]]
 def conclusion(run: Run) -> str:
     rates = {role: Rate(**each["pass_rate"]) for role, each in run.result["arms"].items()}
     text = f"The worker's changes survive on {rates['worker']}."
-    if "control" not in rates or rates["worker"].value is None:
+    if "control" not in rates or rates["worker"].value is None or not rates["control"].total:
         return text
     if not rates["control"].value:
         return f"{text} None of the control's does."

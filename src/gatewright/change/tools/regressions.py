@@ -11,7 +11,7 @@ from gatewright.change.phrases import quoted_in
 from gatewright.change.reasons import Reason
 from gatewright.change.tools.bench import Bench, Usage
 from gatewright.change.tools.results import Result
-from gatewright.change.tools.suite import SuiteReport
+from gatewright.change.tools.suite import SuiteReport, require_a_pass
 from gatewright.change.tools.workspace import CannotRun
 
 _Test = tuple[str, str]
@@ -61,10 +61,7 @@ class Comparison:
                 lost &= self._lost(before, later)
         for sample in range(1, reruns + 1):
             if lost:
-                if not (again := self._before(sample)).passes:
-                    raise CannotRun(
-                        "The test command", "now passes no test, even without the change"
-                    )
+                require_a_pass(again := self._before(sample))
                 lost -= self._lost(before, again)
         old = {each.test: each for each in before.results}
         flaky = [old[each] for each in sorted(suspects - lost)]
@@ -78,10 +75,8 @@ class Comparison:
             if is_worse and later.status and not failing:
                 why = f"The test command now exits with {later.status}, though no test is lost."
                 reasons.append(Reason("test-fails", *place, why))
-        if not reasons and not after.passes and not later.passes:
-            first = next((each.message for each in after.results if each.message), "")
-            cause = "ran no test that passes, with or without the change"
-            raise CannotRun("The test command", cause, remedy=first and f"The first says: {first}")
+        if not reasons and not after.passes:
+            require_a_pass(later)
         return Compared(reasons, flaky, [e for e in fresh if e.outcome == "passed"], before, after)
 
     def still_failing(

@@ -64,6 +64,14 @@ def run_suite(workspace: Workspace, command: str, junit: str | None) -> SuiteRep
     return SuiteReport([each for report in reports for each in report], ended.status or 0)
 
 
+def require_a_pass(report: SuiteReport) -> None:
+    """Where every test fails, as for want of a package, none can be lost."""
+    if not report.passes:
+        first = next((each.message for each in report.results if each.message), "")
+        remedy = first and f"The first says: {first}"
+        raise CannotRun(_WHAT, "ran no test that passes", remedy=remedy)
+
+
 def _named(workspace: Workspace, command: str, junit: str | None) -> Iterator[Path]:
     for pattern in (
         [junit] if junit else dict.fromkeys(re.findall(r"""[^\s=>'"]+\.xml\b""", command))

@@ -9,6 +9,7 @@ from typing import Any
 from gatewright.change.gate import ChangeGate
 from gatewright.change.task import Task, shown_files
 from gatewright.change.tools.bench import Usage
+from gatewright.change.tools.suite import require_a_pass
 from gatewright.change.tools.workspace import CannotRun
 from gatewright.change.trial.attempts import Job, attempt_all
 from gatewright.change.trial.briefs import brief, files_of
@@ -100,8 +101,8 @@ def _jobs(gate: ChangeGate, rows: Cases) -> list[Job]:
     try:
         for base in dict.fromkeys(gate.base_of(task) for _, task in tasks):
             gate.bench.types_before(base, Usage())
-            if gate.commands.test:
-                gate.bench.tests_before(base, 0, Usage())
+            if gate.commands.test and not all(task.writes_tests for _, task in tasks):
+                require_a_pass(gate.bench.tests_before(base, 0, Usage()))
     except CannotRun as error:
         raise GatewrightError(str(error)) from None
     return [Job(case, task, brief(gate, task, shown_files(case))) for case, task in tasks]
