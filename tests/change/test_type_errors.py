@@ -72,6 +72,21 @@ def test_the_ask_says_which_errors_must_go(shop, fix, typecheck):
     assert {ask: [e.line for e in examine(gate, fix, ask).reasons] for ask in must_go} == must_go
 
 
+def test_a_method_is_told_from_another_of_its_name(shop, typecheck):
+    method = "    def size(self) -> str:\n        return {}\n"
+    shop.commit(
+        {"shop/box.py": f"class Box:\n{method.format(1)}\n\nclass Bag:\n{method.format(2)}"}
+    )
+    gate, patch = (
+        ChangeGate(shop.folder, typecheck=typecheck, test="none"),
+        shop.patch("shop/box.py", "1", "'1'"),
+    )
+    assert places(examine(gate, patch, "Fix the type errors in Box.size", ("shop",))) == []
+    assert places(examine(gate, patch, "Fix the type error in Bag.size", ("shop",))) == [
+        ("type-error-remains", "shop/box.py", 8)
+    ]
+
+
 def test_an_edit_away_from_the_error_is_unrelated(shop, typecheck):
     gate = ChangeGate(shop.folder, typecheck=typecheck, test="none")
     patch = shop.patch(

@@ -49,10 +49,11 @@ DOCS = (
 )
 LAYOUT = r"formatting|indentation|white ?space|(?:single|double) quotes|semicolons|blank lines?"
 TYPES = (
-    r"(?i)\b(?:type[- ]?(?:errors?|check\w*|hints?|mismatch\w*|annotations?|issues?|problems?)|"
+    r"(?i)\b(?:(?<!raise )(?<!throw )type[- ]?(?:errors?(?!\()|"
+    r"check\w*|hints?|mismatch\w*|annotations?|issues?|problems?)|"
     r"typing|mypy|pyright|tsc|typescript|TS ?\(?\d{4,5}|compiles?|(?:the|a) build|annotat\w+|"
     r"(?:compiler?|compilation|ts|checker) errors?|strict(?: mode|NullChecks)|implicit any|"
-    r"not assignable|incompatible (?:return|types?)|(?:return|argument|wrong) type|"
+    r"not assignable|incompatible|(?:return|argument|wrong(?: \w+)?) type|the type of|"
     r"does not exist on type|cannot find name|expected \d+ arguments|"
     r"has no (?:initializer|attribute)|(?:fix|correct) the types?|"
     r"(?:fix|resolve) (?:the |this |these |all )*errors?(?! mess| handl))\b"
@@ -103,7 +104,9 @@ def names_in(text: str) -> set[str]:
 
 def spelt_as_code(text: str) -> set[str]:
     """Names that cannot be mistaken for the words around them."""
-    marked = re.findall(r"\b(?:\w+(?=\()|(?<=\w\.)\w+|[A-Z]{3,}\b|\w*(?:_|[a-z][A-Z])\w*)", text)
+    marked = re.findall(
+        r"\b(?:\w+(?=\(|\.\w)|(?<=\w\.)\w+|[A-Z]{3,}\b|\w*(?:_|[a-z][A-Z])\w*)", text
+    )
     return names_in(text) & set(marked) | {e for each in quoted_in(text) for e in names_in(each)}
 
 

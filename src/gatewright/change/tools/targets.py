@@ -7,13 +7,15 @@ from typing import NamedTuple
 
 from gatewright.change.cheats.paths import is_listed
 from gatewright.change.phrases import lines_in, names_in, places_named, quoted_in, spelt_as_code
-from gatewright.change.syntax import Source
+from gatewright.change.syntax import Source, Unit
 from gatewright.change.task import Task
 from gatewright.change.tools.diagnostics import Diagnostic
 
 _NULL = re.compile(r"\b(?:None|null|undefined|Optional)\b")
 _UNUSED = re.compile(r"never (?:read|used)|not accessed|are unused")
 _COMPLAINT = r"errors?|complain\w*|fix|resolve|pass(?:es)?|clean|happy|unhappy|satisfy|compiles?"
+# Words of any ask, which a definition may happen to be called.
+_COMMON = {"type", "types", "error", "errors", "check", "fix", "code", "file", "function", "line"}
 
 Sources = Callable[[str], Source | None]
 
@@ -41,15 +43,21 @@ def targets(old: Sequence[Diagnostic], task: Task, source_of: Sources) -> Target
     pool = quoted or pool
     if at_lines := [each for each in pool if each.line in lines_in(said)]:
         return Targets(at_lines)
-    places, code = places_named(said), spelt_as_code(said)
-    inside = _innermost(pool, places, source_of) or _innermost(pool, names_in(said), source_of)
-    # A function and a variable narrow each other.
-    subjects = code | set(re.findall(r"\b(?:of|for|on) (?:the )?(\w+)", said))
+    code = spelt_as_code(said)
+    sources = list(filter(None, map(source_of, dict.fromkeys(each.file for each in pool))))
+    places = _definitions(sources, places_named(said), code) or _definitions(sources, code, code)
+    places = places or _definitions(sources, names_in(said) - _COMMON, code)
+    inside = [
+        e
+        for e in pool
+        if any(e.file == path and u.line <= e.line <= u.last_line for path, u in places)
+    ]
+    # A function and a variable narrow each other. A caller may show a function's fault.
+    subjects = code | set(re.findall(r"\b(?:of|for|on|the) (\w+)", said)) - _COMMON
+    subjects = subjects if inside or not places else {unit.name for _, unit in places}
     if found := [e for e in inside or pool if _names(e, source_of) & subjects] or inside:
-        return Targets(found)
-    sources = filter(None, map(source_of, {each.file for each in pool}))
-    is_elsewhere = any(unit.name in places | code for each in sources for unit in each.units)
-    if not quoted and (is_elsewhere or not ("null-check" in ask.kinds or ask.says(_COMPLAINT))):
+        return Targets(found, ask.is_plural or len({each[:2] for each in found}) == 1)
+    if not quoted and (places or not ("null-check" in ask.kinds or ask.says(_COMPLAINT))):
         return Targets([])
     return Targets(pool, ask.is_plural)
 
@@ -60,15 +68,11 @@ def _is_code_given(code: str, said: str) -> bool:
     return bool(code and re.search(pattern, re.sub(r"(?i)\bts ?\(?(?=\d)", "TS", said)))
 
 
-def _innermost(pool: list[Diagnostic], names: set[str], source_of: Sources) -> list[Diagnostic]:
-    """Those in a definition that is named. "Cart.add" means the method, and not all of Cart."""
-    depths = {}
-    for error in pool:
-        source = source_of(error.file)
-        units = source.units if source else []
-        depths[error] = sum(e.name in names and e.line <= error.line <= e.last_line for e in units)
-    deepest = max(depths.values(), default=0)
-    return [each for each in pool if deepest and depths[each] == deepest]
+def _definitions(sources: list[Source], names: set[str], code: set[str]) -> list[tuple[str, Unit]]:
+    """With their files. "Cart.add" is the `add` in Cart, and neither another one nor Cart."""
+    found = [(e.path, unit) for e in sources for unit in e.units if unit.name in names]
+    depths = [sum(each.name in names | code for each in unit.ancestors()) for _, unit in found]
+    return [each for each, depth in zip(found, depths, strict=True) if depth == max(depths)]
 
 
 def _names(error: Diagnostic, source_of: Sources) -> set[str]:
