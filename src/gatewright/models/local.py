@@ -1,16 +1,20 @@
 """A transformers model in this process, or a LoRA adapter on one. It needs the `local` extra."""
 
 import gc
+import re
 import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Any
 
 from gatewright.core import ModelError, Reply
 from gatewright.models.backend import Message, NoReply
 from gatewright.models.chat import rendered
+from gatewright.models.libraries import require_libraries
+from gatewright.models.mask import Masks
 from gatewright.models.messages import text_of
+from gatewright.models.sampler import Batcher, Request, Row, Sampling, warpers_for, write_rows
 from gatewright.models.weights import Weights, first_line, load_weights, locate
 
 if TYPE_CHECKING:
@@ -29,8 +33,13 @@ class LocalWeights:
             {*self._tokenizer.all_special_tokens, *(each.content for each in added if each.special)}
         )
         self._closings = 0
+        self._batcher = Batcher(self._sample)
 
     def complete(self, messages: Sequence[Message], asks: Mapping[str, Any]) -> Reply:
+        """`asks` may have "sampling", with the fields of a Sampling, and then has a "seed"."""
+        if "sampling" in asks:
+            sampling = Sampling(**asks["sampling"])
+            return self._batcher.ask(Request(messages, sampling, asks["seed"], self._closings))
         model, network, closings = self._model, self._network, self._closings
         with self._lock:
             prompt = self._encode(messages, asks.get("tools")).to(network.device)
@@ -41,18 +50,72 @@ class LocalWeights:
                 prompt, most, lambda: self._closings != closings or time.monotonic() > deadline
             )
             written = sequence[1 if network.config.is_encoder_decoder else read :].tolist()
-            text = self._tokenizer.decode(written, skip_special_tokens=True)
-        if self._closings != closings:
-            raise ModelError(f"The request to {model.name} was broken off.")
-        ends = model.request.get("eos_token_id", network.generation_config.eos_token_id)
+            text = self._decode(written)
+        self._check_open(closings)
         tokens = read, len(written)
-        if written[-1] in (ends if isinstance(ends, list) else [ends]):
+        if written[-1] in self._ends:
             return Reply(text, "complete", tokens)
         if len(written) < most and time.monotonic() > deadline:
             raise NoReply("timeout", f"no reply in {model.timeout:g} seconds")
         # With room and time left, it was one of the request's `stop_strings` that ended it.
         stopped = "stop_strings" in model.request and len(written) < most
         return Reply(text, "complete" if stopped else "truncated", tokens)
+
+    def _sample(self, batch: Sequence[Request]) -> list[Reply]:
+        model, sampling, closings = self._model, batch[0].sampling, batch[0].closings
+        with self._lock:
+            self._check_open(closings)
+            mask = self._masks.start(sampling.grammar) if sampling.grammar else None
+            decode = self._masks.text_of if mask else self._decode
+            warpers = warpers_for(model.request)
+            rows = [Row(sampling, each.seed, mask and mask.copy(), warpers) for each in batch]
+            prompt = self._encode(batch[0].messages, None)["input_ids"].to(self._network.device)
+            most = min(model.max_tokens, self._room(read := prompt.shape[1]))
+            # The time is each request's, so a batch has that of them all.
+            deadline = time.monotonic() + model.timeout * len(batch)
+
+            def is_complete(tokens: Sequence[int]) -> bool:
+                return bool(sampling.stop_at and re.search(sampling.stop_at, decode(tokens)))
+
+            def must_stop(written: int) -> bool:
+                self._check_open(closings)
+                if time.monotonic() > deadline:
+                    raise NoReply("timeout", f"no reply in {model.timeout:g} seconds")
+                return written >= most
+
+            write_rows(self._network, prompt, rows, self._sampled_ends, is_complete, must_stop)
+            return [
+                Reply(
+                    decode(row.tokens),
+                    "complete" if row.has_ended else "truncated",
+                    (read, len(row.tokens) + row.has_ended),
+                )
+                for row in rows
+            ]
+
+    @cached_property
+    def _masks(self) -> Masks:
+        require_libraries(f"A mask on {self._model.name}", "llguidance")
+        width = self._network.get_output_embeddings().weight.shape[0]
+        return Masks(self._tokenizer, width, self._sampled_ends)
+
+    @property
+    def _sampled_ends(self) -> list[int]:
+        """A mask has to be able to end a text."""
+        return self._ends or [self._tokenizer.eos_token_id or 0]
+
+    @property
+    def _ends(self) -> list[int]:
+        ends = self._model.request.get("eos_token_id", self._network.generation_config.eos_token_id)
+        return ends if isinstance(ends, list) else [ends] * (ends is not None)
+
+    def _decode(self, tokens: Sequence[int]) -> str:
+        text: str = self._tokenizer.decode(tokens, skip_special_tokens=True)
+        return text
+
+    def _check_open(self, closings: int) -> None:
+        if self._closings != closings:
+            raise ModelError(f"The request to {self._model.name} was broken off.")
 
     def _generate(self, prompt: Any, most: int, must_stop: Callable[[], bool]) -> Any:
         model = self._model

@@ -1,0 +1,175 @@
+"""Seeded sampling from local weights, under a mask. Requests alike but for the seed are batched."""
+
+import inspect
+import threading
+import time
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass, field
+from typing import Any
+
+from gatewright.core import Reply
+from gatewright.models.backend import Message
+from gatewright.models.mask import Mask
+
+MAX_BATCH = 16
+# Long enough for the threads that the last batch freed to ask again.
+_GATHER_SECONDS = 0.02
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """`grammar` is llguidance's. `stop_at` is a pattern: a text that holds it is complete."""
+
+    temperature: float
+    repetition_penalty: float = 1.0
+    grammar: str | None = None
+    stop_at: str | None = None
+
+
+@dataclass(eq=False)
+class Request:
+    messages: Sequence[Message]
+    sampling: Sampling
+    seed: int
+    closings: int
+    reply: Future[Reply] = field(default_factory=Future)
+
+    def is_like(self, other: "Request") -> bool:
+        kinds = [(each.messages, each.sampling, each.closings) for each in (self, other)]
+        return kinds[0] == kinds[1]
+
+
+class Batcher:
+    def __init__(self, serve: Callable[[Sequence[Request]], Sequence[Reply]]) -> None:
+        self._serve = serve
+        self._waiting: list[Request] = []
+        self._lock = threading.Lock()
+        self._worker = ThreadPoolExecutor(1)
+
+    def ask(self, request: Request) -> Reply:
+        with self._lock:
+            self._waiting.append(request)
+        self._worker.submit(self._serve_with_its_like, request)
+        return request.reply.result()
+
+    def _serve_with_its_like(self, first: Request) -> None:
+        if first.reply.done():
+            return
+        time.sleep(_GATHER_SECONDS)
+        with self._lock:
+            others = [each for each in self._waiting if each is not first and each.is_like(first)]
+            batch = [first, *others][:MAX_BATCH]
+            self._waiting = [each for each in self._waiting if each not in batch]
+        try:
+            for request, reply in zip(batch, self._serve(batch), strict=True):
+                request.reply.set_result(reply)
+        except BaseException as error:
+            for request in batch:
+                request.reply.set_exception(error)
+
+
+class Row:
+    """One text of a batch. It has a generator of its own, so its company does not change it."""
+
+    def __init__(
+        self, sampling: Sampling, seed: int, mask: Mask | None, warpers: Sequence[Any] = ()
+    ) -> None:
+        import torch
+
+        self._sampling, self._mask, self._warpers = sampling, mask, warpers
+        self._chance = torch.Generator().manual_seed(seed)
+        self.tokens: list[int] = []
+        self.has_ended = False
+
+    def choose(self, logits: Any) -> int:
+        """The penalty spares the prompt's tokens, since the prompt lists the words to use."""
+        import torch
+
+        scores, penalty = logits.float().cpu().clone(), self._sampling.repetition_penalty
+        used = scores[self.tokens]
+        scores[self.tokens] = torch.where(used > 0, used / penalty, used * penalty)
+        if self._mask:
+            scores.masked_fill_(torch.from_numpy(~self._mask.allowed()), -torch.inf)
+        token = int(self._drawn(scores) if self._sampling.temperature else scores.argmax())
+        if self._mask:
+            self._mask.advance(token)
+        return token
+
+    def _drawn(self, scores: Any) -> Any:
+        import torch
+
+        scores = scores[None] / self._sampling.temperature
+        for warp in self._warpers:
+            scores = warp(None, scores)
+        [possible] = torch.nonzero(scores[0] > -torch.inf, as_tuple=True)
+        return possible[scores[0, possible].softmax(0).multinomial(1, generator=self._chance)]
+
+
+def warpers_for(request: Mapping[str, Any]) -> list[Any]:
+    import transformers
+
+    kinds = {
+        "top_k": transformers.TopKLogitsWarper,
+        "top_p": transformers.TopPLogitsWarper,
+        "min_p": transformers.MinPLogitsWarper,
+    }
+    return [kind(request[name]) for name, kind in kinds.items() if request.get(name)]
+
+
+def write_rows(
+    network: Any,
+    prompt: Any,
+    rows: Sequence[Row],
+    ends: Sequence[int],
+    is_complete: Callable[[Sequence[int]], bool],
+    must_stop: Callable[[int], bool],
+) -> None:
+    """The prompt is read once for all rows, and a row leaves the batch when it ends."""
+    import torch
+
+    with torch.inference_mode():
+        step = _stepper(network, prompt)
+        logits, cache = step(None, None)
+        # Each open row, with its place in the logits and in the cache.
+        open_rows = [(0, row) for row in rows]
+        while True:
+            for at, row in open_rows:
+                token = row.choose(logits[at])
+                row.tokens += [token] * (token not in ends)
+                row.has_ended = token in ends or is_complete(row.tokens)
+            going_on = [(at, row) for at, row in open_rows if not row.has_ended]
+            if not going_on or must_stop(len(going_on[0][1].tokens)):
+                return
+            if (places := [at for at, _ in going_on]) != list(range(len(logits))):
+                cache.reorder_cache(torch.tensor(places, device=network.device))
+            last = torch.tensor([row.tokens[-1:] for _, row in going_on], device=network.device)
+            logits, cache = step(last, cache)
+            open_rows = list(enumerate(row for _, row in going_on))
+
+
+def _stepper(network: Any, prompt: Any) -> Callable[[Any, Any], tuple[Any, Any]]:
+    """From each row's last token, or None at the start, to the next logits and the cache."""
+    import torch
+
+    is_seq2seq = network.config.is_encoder_decoder
+    encoded = network.get_encoder()(input_ids=prompt)[0] if is_seq2seq else None
+
+    # transformers has renamed it.
+    parameters = inspect.signature(network.forward).parameters
+    cache_name = "cache" if "cache" in parameters else "past_key_values"
+
+    def step(last: Any, cache: Any) -> tuple[Any, Any]:
+        if encoded is None:
+            inputs = {"input_ids": prompt if last is None else last, "logits_to_keep": 1}
+        else:
+            start = [[network.generation_config.decoder_start_token_id]]
+            last = torch.tensor(start, device=network.device) if last is None else last
+            inputs = {
+                "decoder_input_ids": last,
+                "encoder_outputs": (encoded.expand(len(last), -1, -1),),
+            }
+        output = network(**inputs, **{cache_name: cache}, use_cache=True)
+        return output.logits[:, -1], output[cache_name]
+
+    return step
