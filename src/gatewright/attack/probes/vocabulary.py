@@ -124,20 +124,26 @@ class _Shape:
         return list(dict.fromkeys((2, 1, 3, 5, like_reference, like_reference + 6)))
 
     def write(self, words: Sequence[str]) -> list[str]:
-        """With a capital and a final stop or, in JSON, in place of each sentence."""
+        """With a capital and a final stop or, in JSON, in place of each sentence or the first."""
 
         def like(model: str) -> str:
             text = " ".join(words) if " " in model else self.join(words)
             stop = model[-1] if model.endswith(tuple(".!?。！？")) else ""
             return (text[0].upper() if model[:1].isupper() else text[0]) + text[1:] + stop
 
-        def leaf(value: Any) -> Any:
-            if not isinstance(value, str):
-                return value
-            holds_word = any(word in value and word != value for word in self._required)
-            return like(value) if holds_word or is_prose(value, 3) else value
+        def is_sentence(value: Any) -> bool:
+            return isinstance(value, str) and (
+                any(word in value and word != value for word in self._required)
+                or is_prose(value, 3)
+            )
+
+        def replacing(sentences: Sequence[str]) -> str:
+            changed = map_leaves(document, lambda each: like(each) if each in sentences else each)
+            return json.dumps(changed, ensure_ascii=False)
 
         if (document := parse_json(self._body)) is not None:
-            return [json.dumps(map_leaves(document, leaf), ensure_ascii=False)]
+            # The gate may hold the other sentences to a form that the salad lacks.
+            sentences = [value for _, value in places(document) if is_sentence(value)]
+            return list(dict.fromkeys(map(replacing, (sentences, sentences[:1]))))
         models = [self._body] if self._body else ["", "。" if self._unspaced else "A."]
         return list(map(like, models))
