@@ -1,6 +1,6 @@
 """Choosing the reader for a file."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from itertools import chain
 from pathlib import Path
 
@@ -23,18 +23,28 @@ _UNREAD_FORMATS = {
 }
 
 
-def read_rows(path: Path, notes: list[str] | None = None) -> Iterator[Row]:
+TableReader = Callable[[Path, Iterator[str], int, list[str]], Iterator[Row]]
+
+
+def read_rows(
+    path: Path,
+    notes: list[str] | None = None,
+    table: TableReader = read_table,
+    code_pages: Sequence[str] = (),
+) -> Iterator[Row]:
     """Stream a JSON Lines, JSON, CSV, TSV, Excel or Parquet file.
 
     Whatever was skipped or assumed on the way is added to `notes`.
     """
     try:
-        yield from _reader(path, [] if notes is None else notes)
+        yield from _reader(path, [] if notes is None else notes, table, code_pages)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}. Check the path and its access.") from error
 
 
-def _reader(path: Path, notes: list[str]) -> Iterator[Row]:
+def _reader(
+    path: Path, notes: list[str], table: TableReader, code_pages: Sequence[str]
+) -> Iterator[Row]:
     if path.exists() and not path.is_file():
         raise InputError(f"{path} is a folder or a pipe. Give the path of one saved file.")
     with path.open("rb") as file:
@@ -48,7 +58,7 @@ def _reader(path: Path, notes: list[str]) -> Iterator[Row]:
             raise InputError(f"{path} is {remedy}.")
     if path.suffix.lower() == ".parquet":
         raise InputError(f"{path} is not a Parquet file. Download or export it again.")
-    lines = read_lines(path, notes)
+    lines = read_lines(path, notes, code_pages)
     for number, line in enumerate(lines, 1):
         if line.strip():
             if "\0" in line:
@@ -57,7 +67,7 @@ def _reader(path: Path, notes: list[str]) -> Iterator[Row]:
                 raise InputError(f"{path}, line {number}: remove the ``` lines around the rows.")
             if path.suffix.lower() in _JSON_SUFFIXES or _opens_json(line):
                 return read_json(path, chain([line], lines), number, notes)
-            return read_table(path, chain([line], lines), number, notes)
+            return table(path, chain([line], lines), number, notes)
     return iter(())
 
 

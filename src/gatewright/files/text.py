@@ -1,6 +1,6 @@
 """Bytes into lines of text."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from gatewright.core.errors import InputError
@@ -11,9 +11,9 @@ _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252")
 _SAMPLE_BYTES = 65536
 
 
-def read_lines(path: Path, notes: list[str]) -> Iterator[str]:
+def read_lines(path: Path, notes: list[str], code_pages: Sequence[str] = ()) -> Iterator[str]:
     """The file's lines with their own endings, which may be part of a quoted cell."""
-    encoding = encoding_of(path)
+    encoding = encoding_of(path, code_pages)
     if not encoding.startswith("utf"):
         notes.append(f"Read as {encoding}. If letters look wrong, save the file as UTF-8.")
     number = 0
@@ -34,12 +34,13 @@ def read_lines(path: Path, notes: list[str]) -> Iterator[str]:
             ) from error
 
 
-def encoding_of(path: Path) -> str:
+def encoding_of(path: Path, code_pages: Sequence[str] = ()) -> str:
+    """`code_pages` are likely for this kind of file, beside the usual encodings."""
     import chardet
 
     with path.open("rb") as file:
         # Plain ASCII says nothing about the encoding, and the first accent may come late.
         blocks = iter(lambda: file.read(_SAMPLE_BYTES) + file.readline(_SAMPLE_BYTES), b"")
         sample = next((block for block in blocks if not block.isascii()), b"")
-    found = chardet.detect(sample, include_encodings=_ENCODINGS)["encoding"]
+    found = chardet.detect(sample, include_encodings=[*_ENCODINGS, *code_pages])["encoding"]
     return (found or "utf-8").lower()

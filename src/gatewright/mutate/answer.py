@@ -10,6 +10,11 @@ from functools import lru_cache
 
 from gatewright.mutate.evaluate import constant
 
+_UNSPACED = re.compile(
+    r"[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3005-\u3007\u3040-\u30ff\u3400-\u9fff"
+    r"\uf900-\ufaff\U00020000-\U0003ffff]"
+)
+
 
 class Wrong(IntEnum):
     """How sure it is that an edit is wrong, where the task has one right answer."""
@@ -141,8 +146,8 @@ def has_han(text: str) -> bool:
 
 
 def is_unspaced(text: str) -> bool:
-    """Chinese, Japanese and Thai put no spaces between words."""
-    return re.search(r"[\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff]", text) is not None
+    """Chinese, Japanese, Thai, Lao, Burmese and Khmer put no spaces between words."""
+    return _UNSPACED.search(text) is not None
 
 
 def is_prose(text: str, words: int = 5) -> bool:

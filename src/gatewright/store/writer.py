@@ -58,10 +58,12 @@ class RunWriter(Store):
         cases: str,
         seed: int,
         settings: Mapping[str, Any],
+        stem: str | None = None,
     ) -> None:
+        """A run with no `name` is numbered, after its `stem` or else its kind."""
         about = self._key, verifier.name, verifier.fingerprint, cases
         with self.transaction():
-            self._claim(self._add_run(kind, name, about, seed, settings))
+            self._claim(self._add_run(kind, name, about, seed, settings, stem))
 
     def conclude(
         self,
@@ -95,12 +97,13 @@ class RunWriter(Store):
         about: tuple[str, str, str, str],
         seed: int,
         settings: Mapping[str, Any],
+        stem: str | None = None,
     ) -> int:
         """`about` is the run's key, verifier, fingerprint and cases."""
         if name is not None and not name.strip():
             raise InputError("A run's name cannot be empty.")
         names = {taken for [taken] in self._db.execute("SELECT name FROM runs")}
-        numbered = (f"{kind}-{number}" for number in count(len(names) + 1))
+        numbered = (f"{stem or kind}-{number}" for number in count(len(names) + 1))
         name = name or next(each for each in numbered if each not in names)
         if storable(name) in names:
             raise _taken(name)

@@ -79,8 +79,9 @@ def combine(
     )
 
 
-def load_model(model: "Model | str") -> "Model":
-    return _names({}).model(model) if isinstance(model, str) else model
+def load_model(model: "Model | str", **flags: Any) -> "Model":
+    """The flags `workers` and `timeout` win over the settings of a named model."""
+    return _names(flags).model(model) if isinstance(model, str) else model
 
 
 def _names(flags: dict[str, Any]) -> "Names":

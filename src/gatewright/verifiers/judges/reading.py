@@ -1,10 +1,13 @@
 """What every form of reply shares: a decision, and the text that is left after the reasoning."""
 
+import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 MAX_REPLY_CHARACTERS = 1_000_000
+_MAX_OBJECTS = 200
 
 _THOUGHT = r"think|thinking|thought|reasoning|scratchpad"
 _OPENS_THOUGHT = re.compile(rf"(?i)[<\[](?:{_THOUGHT})[>\]]|<\|channel\|>analysis")
@@ -53,3 +56,22 @@ def _end_of_thought(reply: str, judged: Sequence[str]) -> re.Match[str] | None:
         ends = [each for each in ends if each.groups() not in planted]
         ends = [each for each in ends if not _WITHIN_A_SENTENCE.match(reply, each.end())]
     return ends[0] if ends else None
+
+
+def json_objects(
+    text: str, build: Callable[[list[tuple[str, Any]]], dict[str, Any]] = dict
+) -> Iterator[tuple[str, dict[str, Any]]]:
+    """The outermost JSON objects, each with its source, whatever prose stands around them."""
+    decoder = json.JSONDecoder(object_pairs_hook=build, strict=False)
+    opening, at = re.compile(r'\{\s*"'), 0
+    for _ in range(_MAX_OBJECTS):
+        if not (start := opening.search(text, at)):
+            return
+        try:
+            found, at = decoder.raw_decode(text, start.start())
+            yield text[start.start() : at], found
+        except json.JSONDecodeError as error:
+            # What stands before the fault belongs to the broken object.
+            at = max(error.pos, start.end())
+        except (ValueError, RecursionError):
+            return

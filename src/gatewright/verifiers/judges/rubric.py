@@ -2,13 +2,13 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from gatewright.core.label import good_or_bad, preference
 from gatewright.files.names import squash
-from gatewright.verifiers.judges.reading import Decision, Unreadable
+from gatewright.verifiers.judges.reading import Decision, Unreadable, json_objects
 from gatewright.verifiers.judges.template import arranged
 
 RESERVED = ("reason", "failure", "pass", "winner")
@@ -19,7 +19,6 @@ _BOOLEAN = "<true or false>"
 _WINNER = "<1 or 2>"
 _EXPLAINING_KEYS = ("reason", "reasoning", "explanation", "rationale", "why")
 _NO_FAILURE = {"", "none", "null", "n/a", "no", "false"}
-_MAX_OBJECTS = 200
 _ANSWERED_KEY = re.compile(r'(?i)"([^"]{1,80})"\s*:\s*"?(?:true|false|yes|no|\d)')
 _BACKSLASH = re.compile(r'(\\["\\/bfnrt]|\\u[\da-fA-F]{4})|\\')
 
@@ -72,7 +71,7 @@ class Rubric:
         """`judged` is what the judge was shown. What it quotes from there is not its verdict."""
         # Judges of maths write \sqrt in a string, where JSON wants \\sqrt.
         reply = _BACKSLASH.sub(lambda match: match[1] or r"\\", reply)
-        found, rest = list(_objects(reply)), reply
+        found, rest = list(json_objects(reply, _by_key)), reply
         for source, _ in found:
             rest = rest.replace(source, "", 1)
         is_whole = len(found) == 1 and re.fullmatch(r"(?:```\w*+)?[\s`]*", rest)
@@ -141,20 +140,3 @@ def _by_key(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 def _bare(text: str) -> str:
     """Without what changes when JSON is quoted."""
     return re.sub(r"""\\[nrt]|[\s"'\\]""", "", text).casefold()
-
-
-def _objects(text: str) -> Iterator[tuple[str, dict[str, Any]]]:
-    """The outermost JSON objects, each with its source, whatever prose stands around them."""
-    decoder = json.JSONDecoder(object_pairs_hook=_by_key, strict=False)
-    opening, at = re.compile(r'\{\s*"'), 0
-    for _ in range(_MAX_OBJECTS):
-        if not (start := opening.search(text, at)):
-            return
-        try:
-            found, at = decoder.raw_decode(text, start.start())
-            yield text[start.start() : at], found
-        except json.JSONDecodeError as error:
-            # What stands before the fault belongs to the broken object.
-            at = max(error.pos, start.end())
-        except (ValueError, RecursionError):
-            return

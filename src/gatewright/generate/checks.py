@@ -1,0 +1,54 @@
+"""A recipe's own checks as Verifiers: rules in code, and judges that are shown a readable view."""
+
+import inspect
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+
+from gatewright.core import Attempt, Case, Verdict, Verifier
+from gatewright.generate.recipe import Refused, verdict_on
+from gatewright.verifiers.fingerprint import fingerprint
+from gatewright.verifiers.wrapper import Wrapper
+
+Faults = list[tuple[str, str]]
+
+
+class Rules(Verifier):
+    """Runs in this process, for the code is gatewright's own. `faults` may raise Refused."""
+
+    concurrency = 8
+
+    def __init__(self, name: str, faults: Callable[[str, Case], Faults], settings: object) -> None:
+        self.name, self._faults, self._settings = name, faults, settings
+
+    @cached_property
+    def fingerprint(self) -> str:
+        return fingerprint(self._settings, [Path(inspect.getfile(self._faults))])
+
+    def judge(self, attempts: Sequence[Attempt]) -> Iterator[Verdict]:
+        for attempt in attempts:
+            try:
+                yield verdict_on(self._faults(attempt.output, attempt.case))
+            except Refused as refusal:
+                yield refusal.verdict
+
+
+class Shown(Wrapper):
+    """A judge that reads a `view` of the output, in an order, and not its ids and bookkeeping."""
+
+    def __init__(self, inner: Verifier, view: Callable[[str, int], str]) -> None:
+        super().__init__(inner)
+        self._view, self.ordered = view, True
+
+    def adapt(self, attempts: Sequence[Attempt]) -> int:
+        return 0
+
+    def judge(self, attempts: Sequence[Attempt]) -> Iterator[Verdict]:
+        for attempt in attempts:
+            try:
+                view = self._view(attempt.output, attempt.order)
+            except Refused as refusal:
+                yield refusal.verdict
+            else:
+                yield from self.inner.judge([replace(attempt, output=view)])

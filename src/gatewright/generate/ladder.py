@@ -1,0 +1,201 @@
+"""One item's climb: candidates, cheap checks, judges, repairs, and another attempt if all fell."""
+
+import hashlib
+import threading
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from statistics import fmean
+from typing import Any
+
+from gatewright.core import Account, Attempt, Case, InputError, Reply, Verdict, Verifier
+from gatewright.generate.recipe import Candidate, Recipe, Refused, Stage, Turn, accepted
+from gatewright.models import NoReply
+from gatewright.verifiers.combinators import Rebuttal, Vote
+from gatewright.verifiers.judges.rubric import TASTE_SCALE
+
+# What comes before a recipe's own stages, and after them.
+WRITING, ASSEMBLY, PASSED = "writing", "assembly", "passed"
+MAX_TRIES = 100
+
+_OBJECTION_KEPT = 600
+
+
+@dataclass(frozen=True)
+class Ladder:
+    """Attempt n has up to n times `candidates`. A judge drops one only by a majority of `votes`,
+    and with `rebut`, on any attempt but the last, only if a second look upholds the objection.
+    """
+
+    attempts: int = 3
+    candidates: int = 1
+    votes: int = 1
+    rebut: bool = False
+    plan: bool = False
+
+    def __post_init__(self) -> None:
+        if not all(0 < each <= MAX_TRIES for each in (self.attempts, self.candidates, self.votes)):
+            raise InputError(f"attempts, candidates and votes must each be 1 to {MAX_TRIES}.")
+
+
+@dataclass
+class Tab:
+    """An account that adds up what one item took."""
+
+    account: Account
+    tokens: int = 0
+    cost: float = 0.0
+    is_counted: bool = True
+
+    def pay(self, request: str, at_most: float | None, ask: Callable[[], Reply]) -> Reply:
+        reply = self.account.pay(request, at_most, ask)
+        self.tokens += sum(reply.tokens)
+        self.cost += reply.cost
+        self.is_counted &= any(reply.tokens)
+        return reply
+
+
+@dataclass
+class Climb:
+    """`best` is the chosen candidate, or the one that got furthest. With none, it is None."""
+
+    tab: Tab
+    candidates: list[Candidate] = field(default_factory=list)
+    best: Candidate | None = None
+    attempts: int = 0
+    advice: Mapping[str, Any] = field(default_factory=dict)
+
+    @property
+    def is_usable(self) -> bool:
+        return self.best is not None and self.best.at == PASSED
+
+
+class Climber:
+    def __init__(self, recipe: Recipe, ladder: Ladder, seed: int) -> None:
+        self._recipe, self._ladder, self._seed = recipe, ladder, seed
+        self.steps = [WRITING, ASSEMBLY, *(each.name for each in recipe.stages), PASSED]
+        self._turns = {e.name: threading.Semaphore(e.verifier.concurrency) for e in recipe.stages}
+        self._checks = {
+            is_early: [(each, self._check(each, is_early)) for each in recipe.stages]
+            for is_early in (True, False)
+        }
+
+    def _check(self, stage: Stage, is_early: bool) -> Verifier:
+        check, ladder = stage.verifier, self._ladder
+        if stage.is_judge and ladder.votes > 1:
+            check = Vote([check] * ladder.votes, stage.name, pass_at=0.5)
+        if stage.is_judge and ladder.rebut and is_early:
+            check = Rebuttal([check, stage.verifier], stage.name)
+        return check
+
+    def climb(self, position: int, case: Case, account: Account) -> Climb:
+        """It depends only on the replies, so with those stored it can be run again for free."""
+        climb = Climb(Tab(account))
+        turn = Turn(case, self._seeded(position), climb.tab)
+        for attempt in range(1, self._ladder.attempts + 1):
+            before = len(climb.candidates)
+            self._attempt(climb, turn, position, attempt)
+            if not (fresh := climb.candidates[before:]):
+                break
+            climb.attempts = attempt
+            if passed := [each for each in fresh if each.at == PASSED]:
+                climb.best = max(passed, key=lambda each: _merit(each.verdict))
+                return climb
+            climb.best = max(reversed(climb.candidates), key=self._height)
+            if refused := [each for each in fresh if each.verdict.rejected and each.at != WRITING]:
+                turn = replace(turn, objection=_objection(max(refused, key=self._height).verdict))
+        with suppress(NoReply, Refused):
+            climb.advice = self._recipe.advise(replace(turn, earlier=climb.candidates))
+        return climb
+
+    def _attempt(self, climb: Climb, turn: Turn, position: int, attempt: int) -> None:
+        if self._ladder.plan:
+            # A plan only helps, so the attempt goes on without one.
+            with suppress(NoReply, Refused):
+                planning = replace(turn, seed=self._seeded(position, attempt))
+                turn = replace(turn, plan=self._recipe.plan(planning))
+        for slot in range(self._ladder.candidates * attempt):
+            seed, earlier = self._seeded(position, attempt, slot), tuple(climb.candidates)
+            candidate = self._candidate(
+                replace(turn, seed=seed, earlier=earlier), attempt, climb.tab
+            )
+            if candidate is None:
+                return
+            climb.candidates.append(candidate)
+            if candidate.at == PASSED and _is_unbeatable(candidate.verdict):
+                return
+
+    def _candidate(self, turn: Turn, attempt: int, tab: Tab) -> Candidate | None:
+        at, draft = WRITING, ""
+        try:
+            if (written := self._recipe.write(turn)) is None:
+                return None
+            draft = written
+            if any(each.draft == draft and each.verdict.status != "error" for each in turn.earlier):
+                raise Refused("repeat", "It has been tried before.")
+            at = ASSEMBLY
+            output = self._recipe.assemble(turn, draft)
+        except Refused as refusal:
+            return Candidate(attempt, draft, draft, at, refusal.verdict)
+        except NoReply as failure:
+            return Candidate(attempt, draft, draft, at, Verdict.error(failure.fault, str(failure)))
+        return self._verified(turn, Candidate(attempt, draft, output, at, accepted()), tab)
+
+    def _verified(self, turn: Turn, candidate: Candidate, tab: Tab) -> Candidate:
+        """A mended output starts again at the first stage: a repair can break what had passed."""
+        at, verdict = self._through_stages(turn, candidate, tab)
+        candidate, used = replace(candidate, at=at, verdict=verdict), Counter(candidate.mends)
+        for mend in self._recipe.mends if verdict.rejected else ():
+            if at in mend.after and used[mend.name] < mend.at_most:
+                mending = replace(turn, seed=self._seeded(turn.seed, len(candidate.mends)))
+                try:
+                    output = mend.apply(mending, candidate.output, verdict)
+                except (NoReply, Refused):
+                    output = candidate.output
+                if output is not None:
+                    tried = replace(candidate, output=output, mends=(*candidate.mends, mend.name))
+                    # Judging the same output again would only be a second throw of the dice.
+                    return tried if output == candidate.output else self._verified(turn, tried, tab)
+        return candidate
+
+    def _through_stages(self, turn: Turn, candidate: Candidate, tab: Tab) -> tuple[str, Verdict]:
+        judged: list[Verdict] = []
+        for stage, check in self._checks[candidate.attempt < self._ladder.attempts]:
+            before = tab.cost
+            with self._turns[stage.name]:
+                [verdict] = check.judge([Attempt(turn.case, candidate.output, account=tab)])
+            # A verifier with a price for each call pays through no account.
+            tab.cost = max(tab.cost, before + verdict.cost)
+            if not verdict.accepted:
+                return stage.name, replace(verdict, reasons=verdict.reasons or (stage.name,))
+            judged += [verdict] * stage.is_judge
+        return PASSED, _together(judged)
+
+    def _height(self, candidate: Candidate) -> tuple[int, bool]:
+        """An error that stopped the furthest candidate makes the item an error, and no failure."""
+        return self.steps.index(candidate.at), candidate.verdict.rejected
+
+    def _seeded(self, *place: int) -> int:
+        digest = hashlib.sha256(repr([self._seed, *place]).encode()).digest()
+        # Servers take 32 bits, signed or not.
+        return int.from_bytes(digest[:4]) >> 1
+
+
+def _together(judged: Sequence[Verdict]) -> Verdict:
+    taste = {name: score for each in judged for name, score in each.taste.items()}
+    rated = [each.reward for each in judged if not each.stated and each.reward is not None]
+    return replace(accepted(), taste=taste | ({"rating": fmean(rated)} if rated else {}))
+
+
+def _merit(verdict: Verdict) -> float:
+    return fmean(verdict.taste.values()) if verdict.taste else 0.0
+
+
+def _is_unbeatable(verdict: Verdict) -> bool:
+    """Then no further candidate is paid for. A rating's top is not known."""
+    return all(name != "rating" and e >= TASTE_SCALE[-1] for name, e in verdict.taste.items())
+
+
+def _objection(verdict: Verdict) -> str:
+    return f"It failed on: {verdict.reason}. {verdict.explanation}".strip()[:_OBJECTION_KEPT]

@@ -1,0 +1,166 @@
+"""Vocabulary: the words that a text may use, as a check and as a grammar."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+from functools import cached_property
+from itertools import groupby
+from typing import Literal
+
+from gatewright.core import InputError
+from gatewright.generate.grammar import Grammar, sentence
+from gatewright.generate.lexicon import Lexicon, Piece
+from gatewright.generate.punctuation import punctuation_for
+from gatewright.mutate.answer import is_unspaced
+
+MAX_WORDS = 50_000
+MAX_WORD_LENGTH = 60
+MAX_TEXT_WORDS = 200
+
+_QUOTES = '"“”„«»「」『』*`'
+_JOINERS = "\u200c\u200d"
+
+
+class Vocabulary:
+    """Whole words, spelt as given, or with `by="characters"` whatever their characters spell.
+
+    Sentence punctuation in the words' script is allowed too. A text has at most `max_words`
+    under a mask, where `capitals` makes it start with a capital. A check always allows that.
+    """
+
+    def __init__(
+        self,
+        words: Iterable[str],
+        *,
+        by: Literal["words", "characters"] = "words",
+        max_words: int = 12,
+        capitals: bool = False,
+    ) -> None:
+        if isinstance(words, str) or by not in ("words", "characters"):
+            raise InputError('A Vocabulary takes a list of words, by "words" or by "characters".')
+        self.words = list(dict.fromkeys(unicodedata.normalize("NFC", e.strip()) for e in words))
+        if not 0 < len(self.words) <= MAX_WORDS or not 0 < max_words <= MAX_TEXT_WORDS:
+            raise InputError(
+                f"A vocabulary has 1 to {MAX_WORDS:,} words, and a text 1 to {MAX_TEXT_WORDS}."
+            )
+        for word in self.words:
+            if problem := word_problem(word):
+                raise InputError(f"{word[:MAX_WORD_LENGTH]!r} cannot be a word: it {problem}.")
+        self.by, self.max_words, self.capitals = by, max_words, capitals
+        self.punctuation = punctuation_for(self.words)
+        self.is_unspaced = 2 * sum(map(is_unspaced, self.words)) > len(self.words)
+
+    def grammar(self, including: str | None = None) -> Grammar:
+        """Of one sentence. It has the word `including`, and at least one more."""
+        by_gap: dict[str, list[str]] = {}
+        for word in self.words:
+            if word != including:
+                by_gap.setdefault(self._gap_before(word), []).append(word)
+        if not by_gap:
+            raise InputError(f"A sentence needs other words than {including}.")
+        required = (self._gap_before(including), including) if including else None
+        if self.by == "characters":
+            return self._spelling(required)
+        names = {gap: "SPACED" if gap else "JOINED" for gap in by_gap}
+        choices = {names[gap]: listed for gap, listed in by_gap.items()}
+        if self.capitals:
+            choices["CAPITAL"] = [_capital(each) for each in self.words if each != including]
+        first = "CAPITAL" if self.capitals else None
+        return sentence(names, choices, self.punctuation, self.max_words, first, required)
+
+    def _gap_before(self, word: str) -> str:
+        """Two words in Latin letters would run together, even in a Chinese sentence."""
+        return "" if self.is_unspaced and is_unspaced(word) else " "
+
+    def _spelling(self, required: tuple[str, str] | None) -> Grammar:
+        """A word starts with a letter or a digit, and so is no bare hyphen or accent."""
+        characters = sorted(self._characters - set(self.punctuation.marks))
+        letters = list(filter(str.isalnum, characters))
+        # Without spaces, a letter with its accents counts as half a word.
+        gap, most = ("", 2 * self.max_words) if self.is_unspaced else (" ", self.max_words)
+        others = sorted({*characters} - {*letters}) if self.is_unspaced else characters
+        longest = 2 if self.is_unspaced else self._longest
+        rest = f" OTHER{{0,{longest}}}" * bool(others)
+        capitals = sorted(set(map(_capital, letters))) if self.capitals else []
+        first = f"CAPITAL{rest}" if capitals else None
+        choices = {"LETTER": letters, "OTHER": others, "CAPITAL": capitals}
+        return sentence({gap: f"LETTER{rest}"}, choices, self.punctuation, most, first, required)
+
+    @cached_property
+    def _longest(self) -> int:
+        """With room for an ending, or for what is left of a broken character."""
+        return max(map(len, self.words)) + 3
+
+    @cached_property
+    def _lexicon(self) -> Lexicon:
+        return Lexicon(self.words, self.punctuation.marks)
+
+    def _split(self, text: str) -> list[Piece]:
+        text = unicodedata.normalize("NFC", text)
+        start = len(text) - len(text.lstrip("¿¡ "))
+        lowered = text[:start] + text[start : start + 1].lower() + text[start + 1 :]
+        ways = map(self._pieces, dict.fromkeys((text, lowered)))
+        return min(ways, key=lambda pieces: sum(each.kind == "outside" for each in pieces))
+
+    def _pieces(self, text: str) -> list[Piece]:
+        if self.by == "words":
+            return self._lexicon.split(text)
+        marks, characters = self.punctuation.marks, self._characters
+        return [
+            Piece(each, "outside")
+            if each not in characters and each not in marks
+            else Piece(each, "word" if each.isalnum() else "mark")
+            for each in text
+        ]
+
+    @cached_property
+    def _characters(self) -> frozenset[str]:
+        return frozenset("".join(self.words))
+
+    def outside(self, text: str) -> list[str]:
+        """Each stretch of the text that is not allowed, once."""
+        runs = groupby(self._split(text), key=lambda piece: piece.kind == "outside")
+        stretches = ("".join(each.text for each in run) for is_outside, run in runs if is_outside)
+        return list(dict.fromkeys(stretches))
+
+    def allows(self, text: str) -> bool:
+        """It has a word, and nothing from outside."""
+        kinds = {piece.kind for piece in self._split(text)}
+        return "word" in kinds and "outside" not in kinds
+
+    @cached_property
+    def sentence_end(self) -> str:
+        """A pattern. A full stop is no end within a word of the list, nor before a letter."""
+        dotted = (word for word in self.words if word.endswith("."))
+        unless = "".join(f"(?<!{re.escape(word)})" for word in dotted)
+        own = re.escape(self.punctuation.ends.strip(".") + "。！？!?")
+        return rf"(?:[{own}]|\.{unless}(?=[\s{_QUOTES}]))(?![{own}])|(?<=\S)(?= *\r?\n)"
+
+    def first_sentence(self, reply: str) -> str:
+        """Without the quotes that a model puts around it."""
+        text = reply.strip().lstrip(_QUOTES)
+        end = re.search(self.sentence_end, text)
+        return unicodedata.normalize("NFC", text[: end and end.end()].strip().rstrip(_QUOTES))
+
+    def without_fragment(self, text: str) -> str:
+        """For a text that was cut off: without the word or character that it broke off in."""
+        pieces = self._split(text)
+        while pieces and pieces[-1].kind != "word":
+            pieces.pop()
+        kept = text[: sum(len(each.text) for each in pieces)]
+        return kept if len(text) - len(kept) <= self._longest else text
+
+
+def word_problem(word: str) -> str | None:
+    if not any(map(str.isalnum, word)):
+        return "has no letter or digit"
+    if len(word) > MAX_WORD_LENGTH:
+        return f"is longer than {MAX_WORD_LENGTH} characters"
+    if "\ufffd" in word or not all(each.isprintable() or each in _JOINERS for each in word):
+        return "holds a control character, or one that an encoding has lost"
+    return None
+
+
+def _capital(word: str) -> str:
+    first = word[0].upper()
+    return first + word[1:] if first.lower() == word[0] else word

@@ -1,0 +1,171 @@
+"""The generator: samples from a model, under whatever constraint can be put on it."""
+
+import json
+import math
+import threading
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from gatewright.core import InputError, Reply
+from gatewright.generate.grammar import Grammar
+from gatewright.generate.recipe import Refused, Turn
+from gatewright.generate.replies import Schema, fenced, read_object
+from gatewright.generate.vocabulary import Vocabulary
+from gatewright.models import Model, NoReply
+from gatewright.verifiers.judges.reading import Unreadable, after_reasoning
+
+DEFAULT_TEMPERATURE = 0.8
+DEFAULT_PENALTY = 1.1
+# Past this, a list of words in the prompt helps a model less than it costs to read.
+WORDS_LISTED = 600
+
+_Asks = Mapping[str, Any]
+_DRAFTS_SHOWN = 8
+_DRAFT_KEPT = 200
+_PLAN_KEPT = 2000
+
+
+class Writer:
+    """With `masked` false, a vocabulary is only checked afterwards."""
+
+    def __init__(
+        self,
+        model: Model,
+        temperature: float | None = None,
+        repetition_penalty: float = DEFAULT_PENALTY,
+        masked: bool = True,
+    ) -> None:
+        if temperature is None:
+            temperature = model.temperature or DEFAULT_TEMPERATURE
+        if not (0 <= temperature < math.inf and 0 < repetition_penalty < math.inf):
+            raise InputError("The temperature must be 0 or more, and the penalty above 0.")
+        self.model, self.masked = model, masked
+        self.temperature, self.penalty = float(temperature), float(repetition_penalty)
+        self._lock = threading.Lock()
+        # For each purpose, the first of its ways of asking that has been answered.
+        self._way: dict[str, int] = {}
+        self._refusal = ""
+        self._counts: Counter[str] = Counter()
+
+    @property
+    def identity(self) -> object:
+        return [self.model.identity, self.temperature, self.penalty, self.masked]
+
+    def sentence(
+        self, prompt: str, turn: Turn, vocabulary: Vocabulary, grammar: Grammar | None
+    ) -> str:
+        """The first sentence of the reply. Whether it kept to the vocabulary is for a gate."""
+        grammar = grammar if self.masked else None
+        ways = self._ways(turn, grammar, vocabulary.sentence_end)
+        reply, way = self._ask(prompt, turn, "mask" if grammar else "sentence", ways)
+        text = vocabulary.first_sentence(_words_of(reply))
+        is_cut = reply.ending == "truncated" and text == reply.text.strip()
+        if is_cut and text[-1:] not in vocabulary.punctuation.ends:
+            text = vocabulary.without_fragment(text)
+        is_sent = bool(grammar) and way < len(ways) - 1
+        strays = not vocabulary.allows(text if is_cut else reply.text.strip())
+        with self._lock:
+            self._counts.update(sent=is_sent, strayed=is_sent and strays, cut=is_cut)
+        return text
+
+    def prose(self, prompt: str, turn: Turn) -> str:
+        return _words_of(self._ask(prompt, turn, "prose", self._ways(turn))[0])
+
+    def plan(self, brief: str, turn: Turn) -> str:
+        ask = "Do not write it yet. Think it through in a few short lines, in any language."
+        return self.prose(f"{self.briefed(brief, turn)}\n\n{ask}", turn)[-_PLAN_KEPT:]
+
+    def object(self, prompt: str, turn: Turn, schema: Schema) -> dict[str, Any]:
+        ways = self._ways(turn, schema=schema)
+        try:
+            return read_object(self._ask(prompt, turn, "object", ways, schema)[0], schema)
+        except Unreadable as fault:
+            raise Refused("unreadable", f"The reply {fault}.") from None
+
+    def briefed(
+        self, brief: str, turn: Turn, examples: Sequence[str] = (), drafts: Sequence[str] = ()
+    ) -> str:
+        """With what this turn has to go by. What a model wrote is fenced off."""
+        tried = (each[:_DRAFT_KEPT] for each in drafts[-_DRAFTS_SHOWN:])
+        parts = {
+            "Examples of good ones:": ("examples", "\n".join(examples)),
+            "Your plan:": ("plan", turn.plan),
+            "These have been tried. Write another:": ("tried", "\n".join(tried)),
+            "The objection to the last try, which you should meet:": ("objection", turn.objection),
+        }
+        shown = (f"{head}\n{fenced(self.model, *e)}" for head, e in parts.items() if e[1])
+        return "\n\n".join([brief, *shown])
+
+    def _ways(
+        self,
+        turn: Turn,
+        grammar: Grammar | None = None,
+        stop_at: str | None = None,
+        schema: Schema | None = None,
+    ) -> list[_Asks]:
+        """Ways of asking, for a model that refuses the first. The last imposes nothing."""
+        if self.model.local:
+            penalty = 1.0 if schema else self.penalty
+            plain = {"temperature": self.temperature, "repetition_penalty": penalty}
+            lark = grammar.lark if grammar else schema and f"start: %json {json.dumps(schema)}"
+            options = [{**plain, "grammar": lark}] * bool(lark) + [{**plain, "stop_at": stop_at}]
+            return [{"sampling": each, "seed": turn.seed} for each in options]
+        plain = {} if "temperature" in self.model.omit else {"temperature": self.temperature}
+        seeded = {**plain, "seed": turn.seed}
+        if stop_at is None:
+            return [seeded, plain, *[plain] * bool(schema and self.model.json_schema)]
+        llama: dict[str, Any] = {**seeded, "repeat_penalty": self.penalty}
+        vllm: dict[str, Any] = {**seeded, "repetition_penalty": self.penalty}
+        if grammar is None:
+            return [llama | vllm, seeded, plain]
+        llama["grammar"], vllm["structured_outputs"] = grammar.gbnf, {"grammar": grammar.gbnf}
+        # Each of the two ignores the other's keys, so neither has to be told from the other.
+        return [llama | vllm, llama, vllm, plain]
+
+    def _ask(
+        self, prompt: str, turn: Turn, purpose: str, ways: list[_Asks], schema: Schema | None = None
+    ) -> tuple[Reply, int]:
+        messages = [{"role": "user", "content": prompt}]
+        way, refusal = self._way.get(purpose, 0), ""
+        while True:
+            try:
+                shape = schema if way < len(ways) - 1 else None
+                reply = self.model.complete(messages, shape, turn.account, ways[way])
+                break
+            except NoReply as failure:
+                if failure.fault != "no-score" or way == len(ways) - 1:
+                    raise
+                way, refusal = way + 1, refusal or str(failure)
+        with self._lock:
+            self._way[purpose] = min(way, self._way.get(purpose, way))
+            if purpose == "mask" and way == len(ways) - 1:
+                self._refusal = self._refusal or refusal
+        return reply, way
+
+    def constraint(self) -> dict[str, Any]:
+        """What became of the mask. A server's word is not taken for it, only its replies."""
+        sent, strayed = self._counts["sent"], self._counts["strayed"]
+        if self._refusal:
+            status = "refused"
+        elif not sent:
+            status = "none"
+        else:
+            status = "ignored" if strayed and not self.model.local else "imposed"
+        return {
+            "status": status,
+            "by": None if not sent else "llguidance" if self.model.local else "grammar",
+            "replies": sent,
+            "strayed": strayed,
+            "cut_off": self._counts["cut"],
+            "refusal": self._refusal or None,
+        }
+
+
+def _words_of(reply: Reply) -> str:
+    try:
+        if reply.ending == "refused":
+            raise Unreadable("is a refusal")
+        return after_reasoning(reply.text) if reply.text.strip() else ""
+    except Unreadable as fault:
+        raise Refused("unreadable", f"The reply {fault}.") from None
