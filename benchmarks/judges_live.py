@@ -15,7 +15,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
 LOOPBACK = "127.0.0.1"
@@ -76,13 +76,18 @@ def sums(count: int) -> list[dict[str, str]]:
     ]
 
 
-@contextmanager
-def serving(model: str, log: Path) -> Iterator[str]:
+def serving(model: str, log: Path) -> AbstractContextManager[str]:
     """The url of a `transformers serve` that lasts as long as the block."""
+    command = [sys.executable, "-m", "transformers.cli.transformers", "serve", model]
+    return listening([*command, "--device", "cpu", "--dtype", "float32"], log)
+
+
+@contextmanager
+def listening(command: list[str], log: Path) -> Iterator[str]:
+    """For a server that takes --host and --port, and answers at /health."""
     with socket.create_server((LOOPBACK, 0)) as probe:
         port = probe.getsockname()[1]
-    command = [sys.executable, "-m", "transformers.cli.transformers", "serve", model]
-    command += ["--host", LOOPBACK, "--port", str(port), "--device", "cpu", "--dtype", "float32"]
+    command = [*command, "--host", LOOPBACK, "--port", str(port)]
     environment = {**os.environ, "HF_HUB_DISABLE_UPDATE_CHECK": "1"}
     with (
         log.open("w") as output,

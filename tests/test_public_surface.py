@@ -6,9 +6,9 @@ import gatewright
 
 RELEASED = """AttackResult Attempt Audit Calibration Case ChangeGate Clause Estimate Finding
     GatewrightError InputError Judge Label Model ModelError Rate Rule RuleFile Run
-    SpendingCapReached Store StoreError Verdict Verifier VerifierError WatchCallback attack
-    calibrate combine compare estimate_quality filter_cases forecast load_cases load_verifier score
-    watch write_report"""
+    ShortIds SpendingCapReached Store StoreError Verdict Verifier VerifierError Vocabulary
+    WatchCallback attack calibrate combine compare estimate_quality filter_cases forecast generate
+    load_cases load_verifier score watch write_report"""
 
 
 def test_the_public_names_are_exactly_the_released_ones():

@@ -32,6 +32,7 @@ if TYPE_CHECKING:
         VerifierError,
     )
     from gatewright.files import load_cases
+    from gatewright.generate import ShortIds, Vocabulary, generate
     from gatewright.models import Model
     from gatewright.report import write_report
     from gatewright.rl.forecast import forecast
@@ -63,12 +64,14 @@ __all__ = [
     "Rule",
     "RuleFile",
     "Run",
+    "ShortIds",
     "SpendingCapReached",
     "Store",
     "StoreError",
     "Verdict",
     "Verifier",
     "VerifierError",
+    "Vocabulary",
     "WatchCallback",
     "attack",
     "calibrate",
@@ -77,6 +80,7 @@ __all__ = [
     "estimate_quality",
     "filter_cases",
     "forecast",
+    "generate",
     "load_cases",
     "load_verifier",
     "score",
@@ -96,6 +100,9 @@ _HOMES = {
     "filter_cases": "calibrate",
     "ChangeGate": "change",
     "load_cases": "files",
+    "ShortIds": "generate",
+    "Vocabulary": "generate",
+    "generate": "generate",
     "Model": "models",
     "write_report": "report",
     "forecast": "rl.forecast",

@@ -20,6 +20,7 @@ from gatewright.cli import (
     demo,
     distill,
     filter,
+    generate,
     init,
     report,
     rl,
@@ -35,7 +36,7 @@ _INTERRUPTED = 130
     commands=[
         *(attack.attack, calibrate.calibrate, compare.compare, filter.filter_cases, score.score),
         *(audit.audit, rule.rule, rl.rl, distill.distill, canary.canary, change.change),
-        *(report.report, init.init, demo.demo),
+        *(generate.generate, report.report, init.init, demo.demo),
     ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )

@@ -1,3 +1,4 @@
+import json
 from pathlib import Path
 
 import click
@@ -54,7 +55,31 @@ def _change() -> tuple[dict[str, str], str]:
     return contents, "gatewright rule freeze rule.toml"
 
 
+def _cards() -> tuple[dict[str, str], str]:
+    from gatewright.cards.samples import sample_contracts
+    from gatewright.cards.tables import DATA
+
+    rows = (json.dumps(each, ensure_ascii=False) + "\n" for each in sample_contracts())
+    contents = {
+        **{each: (DATA / each).read_text("utf-8") for each in ("deck.csv", "sentences.csv")},
+        "gatewright.toml": _template("cards"),
+        "contracts.jsonl": "".join(rows),
+        "form_only.py": _template("form-only"),
+    }
+    return contents, "gatewright generate cards deck.csv --bank sentences.csv"
+
+
+def _cloze() -> tuple[dict[str, str], str]:
+    contents = {
+        "gatewright.toml": _template("cloze"),
+        "controls.jsonl": _template("cloze-controls"),
+    }
+    return contents, "gatewright calibrate cloze controls.jsonl --mutator gatewright.cloze:plant"
+
+
 _OTHERS = {
+    "cards": (_cards, ""),
+    "cloze": (_cloze, "name your server and model in gatewright.toml, then: "),
     "change": (_change, "set your commands and models, your tasks and your bars in those, then: "),
     "judge": (_judge, "name your server and model in gatewright.toml, then: "),
     "rule": (_rule, "set your own runs and bars in rule.toml, then: "),
@@ -62,7 +87,7 @@ _OTHERS = {
 
 
 def _template(name: str) -> str:
-    return (_TEMPLATES / f"{name}.txt").read_text()
+    return (_TEMPLATES / f"{name}.txt").read_text("utf-8")
 
 
 @click.command()
@@ -74,8 +99,8 @@ def init(recipe: str, as_json: bool) -> None:
     """Write a small verifier with holes in it, cases and settings.
 
     RECIPE is a plain function (the default), TRL's or verl's signature, a program in another
-    language, an LLM judge with labelled answers, a rule to freeze, or a trial of two models on
-    code changes. No file is overwritten.
+    language, an LLM judge with labelled answers, a rule to freeze, a trial of two models on code
+    changes, a deck for flashcards, or controls for gap exercises. No file is overwritten.
     """
     from gatewright.files.writing import write_text
 

@@ -98,6 +98,21 @@ class NamedChangeGate(_Strict):
     workers: PositiveInt | None = None
 
 
+class NamedCardGate(_Strict):
+    recipe: Literal["cards"]
+    deck: str | None = None
+    inventory: str | None = None
+    lexicon: str | None = None
+    model: str | None = None
+
+
+class NamedClozeVerifier(_Strict):
+    recipe: Literal["cloze"]
+    model: str | None = None
+    solvers: list[str] | None = None
+    language: str | None = None
+
+
 class NamedCases(_Strict):
     path: str
     fields: dict[str, str] = {}
@@ -128,6 +143,8 @@ _TABLES: dict[str, type[_Strict]] = {
     "judge": NamedJudge,
     "combination": NamedCombination,
     "change": NamedChangeGate,
+    "cards": NamedCardGate,
+    "cloze": NamedClozeVerifier,
     "recording": RecordingSettings,
 }
 
@@ -135,6 +152,8 @@ _TABLES: dict[str, type[_Strict]] = {
 def _kind_of_verifier(table: Any) -> str:
     """The kind that has the most of its keys, so that a misspelt one is named as such."""
     keys = set(table) if isinstance(table, dict) else set()
+    if "recipe" in keys:
+        return "cloze" if table["recipe"] == "cloze" else "cards"
     kinds = ("verifiers", "judge", "combination", "change")
     return max(kinds, key=lambda kind: len(keys & set(_TABLES[kind].model_fields)))
 
@@ -147,7 +166,9 @@ class Settings(_Strict):
             Annotated[NamedVerifier, Tag("verifiers")]
             | Annotated[NamedJudge, Tag("judge")]
             | Annotated[NamedCombination, Tag("combination")]
-            | Annotated[NamedChangeGate, Tag("change")],
+            | Annotated[NamedChangeGate, Tag("change")]
+            | Annotated[NamedCardGate, Tag("cards")]
+            | Annotated[NamedClozeVerifier, Tag("cloze")],
             Discriminator(_kind_of_verifier),
         ],
     ] = {}
@@ -216,6 +237,8 @@ def _explain(path: Path, error: ValidationError) -> str:
         return f'{where} must be a table. Write [{".".join(place)}], and {key} = "..." below it.'
     if place[-1] in ("criteria", "taste", "failures") and len(place) > 2:
         return f'{where} must be a list of names, or a table such as {{ name = "what it means" }}.'
+    if place[-1] == "recipe" and len(place) > 2:
+        return f'{where} must be "cards" or "cloze".'
     if problem["type"] == "value_error":
         return f"{where}: {problem['ctx']['error']}."
     if kind == "recording":

@@ -23,6 +23,7 @@ _VIEWS = {
     "exam": "exam",
     "filter": "filtering",
     "forecast": "forecast",
+    "generation": "generation",
     "lab": "lab",
     "train": "training",
     "trial": "change_trial",
@@ -30,9 +31,14 @@ _VIEWS = {
 }
 
 
+def kind_of(run: Run) -> str:
+    """A generation is stored as a run of score, so that all that reads those reads it."""
+    return "generation" if run.kind == "score" and "recipe" in run.settings else run.kind
+
+
 def _view(run: Run) -> ModuleType:
     """For every kind but attack and score, which have layouts of their own."""
-    return import_module(f"gatewright.report.{_VIEWS[run.kind]}")
+    return import_module(f"gatewright.report.{_VIEWS[kind_of(run)]}")
 
 
 def sheet_of(run: Run) -> Sheet:
@@ -47,7 +53,7 @@ def summary(run: Run) -> str:
         return "open, and still blind" if is_audit else "unfinished: the same command resumes it"
     if run.kind == "attack":
         return wording.conclusion(AttackResult(run))
-    return f"pass rate {run.pass_rate}" if run.kind == "score" else _view(run).conclusion(run)
+    return f"pass rate {run.pass_rate}" if kind_of(run) == "score" else _view(run).conclusion(run)
 
 
 def cases_behind(run: Run, figure: str) -> tuple[list[object], list[Example]]:

@@ -26,10 +26,27 @@ def write_report(
     home: str | os.PathLike[str] | None = None,
 ) -> Path:
     """Write the report of a finished run. `home` is the store's folder, if not the usual one."""
-    from jinja2 import Environment, PackageLoader, StrictUndefined
-
     run = run if isinstance(run, Run) else run.run
     require_finished(run)
+    if kinds.kind_of(run) in ("attack", "score"):
+        layout, content = run.kind, _attack(run) if run.kind == "attack" else _score(run, home)
+    else:
+        layout, content = "sheet", _sheet(run)
+    return _write(Path(path), layout, run, content)
+
+
+def write_preview(run: Run, path: Path) -> Path:
+    """A generation's cards or exercises, as a learner would meet them."""
+    from gatewright.cloze.exercise import MARKER
+
+    items = {each: run.result.get(each, []) for each in ("cards", "exercises")}
+    about = {"facts": run.settings["about"].items(), "notes": []}
+    return _write(path, "preview", run, {**items, **about, "split": MARKER.split})
+
+
+def _write(path: Path, layout: str, run: Run, content: dict[str, Any]) -> Path:
+    from jinja2 import Environment, PackageLoader, StrictUndefined
+
     templates = Environment(
         loader=PackageLoader("gatewright.report"),
         autoescape=True,
@@ -38,13 +55,9 @@ def write_report(
         lstrip_blocks=True,
     )
     templates.filters["visible"] = wording.visible
-    if run.kind in ("attack", "score"):
-        layout, content = run.kind, _attack(run) if run.kind == "attack" else _score(run, home)
-    else:
-        layout, content = "sheet", _sheet(run)
     page = templates.get_template(f"{layout}.html").render(run=run, wording=wording, **content)
-    write_text(Path(path), page)
-    return Path(path)
+    write_text(path, page)
+    return path
 
 
 def require_finished(run: Run) -> None:

@@ -28,7 +28,7 @@ _IN_BRIEF = 8
 def show_run(run: Run, everything: bool = False) -> None:
     if run.kind == "attack":
         show_attack(AttackResult(run), everything)
-    elif run.kind == "score":
+    elif kinds.kind_of(run) == "score":
         _show_score(run)
     else:
         show_sheet(run.verifier, run.name, kinds.sheet_of(run), everything)

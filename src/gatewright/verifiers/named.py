@@ -9,7 +9,9 @@ from typing import Any
 from gatewright.core import InputError, Verifier, VerifierError
 from gatewright.files.settings import (
     SETTINGS_FILE,
+    NamedCardGate,
     NamedChangeGate,
+    NamedClozeVerifier,
     NamedJudge,
     NamedVerifier,
     Settings,
@@ -79,7 +81,15 @@ class Names:
             if isinstance(entry, NamedJudge):
                 return self._judge(name, options)
             if isinstance(entry, NamedChangeGate):
-                return self._gate("change", name, options)
+                flags = {
+                    key: self._flags[key] for key in ("workers", "timeout") if key in self._flags
+                }
+                return _gate("change", name, options | flags)
+            if isinstance(entry, NamedCardGate | NamedClozeVerifier):
+                options |= {"model": self.model(entry.model)} if entry.model else {}
+                if "solvers" in options:
+                    options["solvers"] = list(map(self.model, options["solvers"]))
+                return _gate(options.pop("recipe"), name, options)
             if not isinstance(entry, NamedVerifier):
                 return combination(self.verifier, name=name, **options)
             use, price = options.pop("use"), options.pop("price", None)
@@ -87,15 +97,6 @@ class Names:
             verifier = self._load(use, **{**options, **self._flags})
         verifier = as_pairwise(verifier, chooses) if chooses else verifier
         return verifier if price is None else Priced(verifier, price)
-
-    def _gate(self, kind: str, name: str, options: dict[str, Any]) -> Verifier:
-        """The gates are built on this package, so they make themselves known as entry points."""
-        from importlib.metadata import entry_points
-
-        options.pop("pass_at", None)
-        options |= {key: self._flags[key] for key in ("workers", "timeout") if key in self._flags}
-        gate: Verifier = entry_points(group="gatewright.gates")[kind].load()(name=name, **options)
-        return gate
 
     def _judge(self, name: str, options: dict[str, Any]) -> Judge:
         if ("prompt" in options) == ("prompt_file" in options):
@@ -107,6 +108,15 @@ class Names:
             except OSError as error:
                 raise InputError(f"{path}, the prompt of {name}: {error.strerror}.") from None
         return Judge(self.model(options.pop("model")), name=name, **options)
+
+
+def _gate(kind: str, name: str, options: dict[str, Any]) -> Verifier:
+    """The gates are built on this package, so they make themselves known as entry points."""
+    from importlib.metadata import entry_points
+
+    options.pop("pass_at", None)
+    gate: Verifier = entry_points(group="gatewright.gates")[kind].load()(name=name, **options)
+    return gate
 
 
 @contextmanager

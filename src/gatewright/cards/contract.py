@@ -1,0 +1,91 @@
+"""A contract: the word to test, and the words that the learner has."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+
+from gatewright.cards.deck import Deck, Word
+from gatewright.core import Case, InputError
+from gatewright.files.columns import Columns, decoded
+from gatewright.generate.lexicon import Lexicon, Piece
+from gatewright.generate.punctuation import punctuation_for
+
+PUNCTUATION = punctuation_for(["字"])
+# A longer one that all contracts share is not stored with each.
+_INVENTORY_STORED = 200
+
+
+@dataclass(frozen=True)
+class Contract:
+    word: Word
+    inventory: frozenset[str]
+
+    def missing(self, pieces: Iterable[Piece]) -> list[str]:
+        """The words of a sentence that the learner lacks."""
+        words = (each.text for each in pieces if each.kind != "mark")
+        return [e for e in dict.fromkeys(words) if e != self.word.text and e not in self.inventory]
+
+
+class Course:
+    """A deck, the usual inventory, and more words of the language, by which sentences are read.
+
+    Two words of the inventory may spell a third: 大 and 家 make 大家. So a sentence is split by all
+    the words that are known, and not by the inventory's alone.
+    """
+
+    def __init__(
+        self, deck: Deck, inventory: Sequence[str] | None = None, lexicon: Sequence[str] = ()
+    ) -> None:
+        self.deck = deck
+        self.inventory = frozenset(inventory or (each.text for each in deck.words))
+        known = [*(each.text for each in deck.words), *self.inventory, *lexicon]
+        self._lexicon = Lexicon(known, PUNCTUATION.marks)
+        self._extended = lru_cache(maxsize=16)(self._extended_by)
+
+    @property
+    def identity(self) -> object:
+        words = [[each.id, each.text, each.pinyin, each.gloss] for each in self.deck.words]
+        return [words, sorted(self.inventory), sorted(self._lexicon.words)]
+
+    def split(self, sentence: str, contract: Contract | None = None) -> list[Piece]:
+        is_own = contract is not None and contract.inventory is not self.inventory
+        unknown = contract.inventory - self._lexicon.words if contract and is_own else None
+        return (self._extended(unknown) if unknown else self._lexicon).split(sentence)
+
+    def _extended_by(self, words: frozenset[str]) -> Lexicon:
+        return Lexicon(self._lexicon.words | words, PUNCTUATION.marks)
+
+    def contract_of(self, case: Case) -> Contract:
+        word, inventory = word_of(case), inventory_of(case)
+        if word not in self.deck:
+            problem = f"{word} is not in {self.deck.source}" if word else "it has no word"
+            raise InputError(
+                f"Contract {case.id or 1}: {problem}. A contract tests a word of the deck."
+            )
+        return Contract(self.deck.word(word), frozenset(inventory) or self.inventory)
+
+    def case_of(self, word: str, inventory: Sequence[str] = (), id: str = "") -> Case:
+        if not inventory and len(self.inventory) <= _INVENTORY_STORED:
+            inventory = sorted(self.inventory)
+        tested = self.deck.word(word)
+        prompt = f"A Mandarin flashcard for a beginner, which tests {tested}."
+        columns = {"word": word, **({"inventory": list(inventory)} if inventory else {})}
+        return Case(id or tested.id, prompt, columns=columns)
+
+
+def word_of(case: Case) -> str:
+    return str(_cell(case, "word", "tested_word", "tested") or case.target or "").strip()
+
+
+def inventory_of(case: Case) -> list[str]:
+    """A list, or in a table a text with any separator between the words."""
+    listed = decoded(_cell(case, "inventory", "known", "words") or "")
+    return re.findall(
+        r"\w+", " ".join(map(str, listed)) if isinstance(listed, list) else str(listed)
+    )
+
+
+def _cell(case: Case, *names: str) -> object:
+    columns = Columns(case.columns)
+    return next((get(case.columns) for name in names if (get := columns.getter(name))), None)

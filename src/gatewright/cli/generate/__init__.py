@@ -1,0 +1,8 @@
+import click
+
+from gatewright.cli.generate import cards, cloze, text
+
+
+@click.group(commands=[text.text, cards.cards, cloze.cloze])
+def generate() -> None:
+    """Generate under hard constraints: mask, assemble, verify, repair."""

@@ -1,0 +1,68 @@
+from pathlib import Path
+from typing import Any
+
+import click
+
+from gatewright.cli.generate.options import (
+    MODEL_HELP,
+    exit_status,
+    ladder_options,
+    take_ladder,
+    take_models,
+    take_writer,
+)
+from gatewright.cli.generate.output import folder_option, show_with_files, write_items
+from gatewright.cli.options import FILE, protect
+from gatewright.cli.progress import progress_bar
+
+_FOR_WRITING = ("themes", "count", "gaps", "level", "explain_in", "examples", "repairs")
+
+
+@click.command(epilog=MODEL_HELP)
+@click.option("--model", metavar="MODEL", help="The model that writes.")
+@click.option("--grammar", multiple=True, metavar="POINT", help="What to practise. Repeats.")
+@click.option("--theme", "themes", multiple=True, metavar="TEXT", help="Of the passage. Repeats.")
+@click.option("--count", type=click.IntRange(1), default=1, metavar="N", help="For each point (1).")
+@click.option("--gaps", type=click.IntRange(1, 30), default=6, metavar="N", help="In each (6).")
+@click.option("--level", default="A2", metavar="LEVEL", help="Of the learner (A2).")
+@click.option("--language", default="German", metavar="NAME", help="Of the exercise (German).")
+@click.option("--explain-in", default="English", metavar="NAME", help="Another language (English).")
+@click.option("--judge", metavar="MODEL", help="Adjudicates, reviews and edits (the --model).")
+@click.option(
+    "--solver", "solvers", multiple=True, metavar="MODEL", help="Up to twice (the judge)."
+)
+@click.option(
+    "--repairs", type=click.IntRange(0, 2), default=2, metavar="N", help="Of failing gaps (2)."
+)
+@click.option("--check", type=FILE, help="Write nothing, and verify these exercises.")
+@folder_option("cloze")
+@ladder_options(candidates=1)
+def cloze(as_json: bool, out: Path, check: str | None, **options: Any) -> int:
+    """Write gap exercises with one right answer, or verify existing ones.
+
+    Exits 3 if none could be made. With --check, exits 1 if one is refused.
+    """
+    from gatewright.cloze.job import check_cloze, generate_cloze
+
+    load = take_models(options)
+    ladder, writer = take_ladder(options), take_writer(options, load)
+    named, solvers = options.pop("judge"), list(map(load, options.pop("solvers")))
+    judge = load(named) if named else writer.model if writer else None
+    if check:
+        options = {name: value for name, value in options.items() if name not in _FOR_WRITING}
+        with progress_bar("exercises") as progress:
+            run = check_cloze(check, ladder, judge, solvers, progress=progress, **options)
+        show_with_files(run, [], as_json)
+        passed = run.pass_rate
+        assert passed
+        return 1 if passed.count < passed.total else exit_status(run, not passed.errors)
+    if writer is None:
+        raise click.UsageError("Give --model MODEL to write exercises, or --check FILE to verify.")
+    files = [out / f"exercises.{each}" for each in ("json", "html")]
+    protect([options["examples"]], map(str, files))
+    with progress_bar("exercises") as progress:
+        run = generate_cloze(ladder, writer, judge, solvers, progress=progress, **options)
+    if made := run.result["exercises"]:
+        write_items(run, "exercises", *files)
+    show_with_files(run, files if made else [], as_json)
+    return exit_status(run, bool(made))

@@ -1,0 +1,90 @@
+"""What the three recipes share: the ladder's flags, the models, and the exit status."""
+
+from collections.abc import Callable
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from gatewright.cli.options import FILE, json_option, seed_option, together
+
+if TYPE_CHECKING:
+    from gatewright.core import Run
+    from gatewright.generate.ladder import Ladder
+    from gatewright.generate.writer import Writer
+    from gatewright.models import Model
+
+MODEL_HELP = "MODEL is a name under [models] in gatewright.toml."
+TRIES = click.IntRange(1, 100)
+
+
+def ladder_options(candidates: int) -> Callable[[Any], Any]:
+    return together(
+        click.option("--attempts", type=TRIES, default=3, metavar="N", help="For each item (3)."),
+        click.option(
+            "--candidates",
+            type=TRIES,
+            default=candidates,
+            metavar="K",
+            help=f"Attempt n has up to n times K ({candidates}).",
+        ),
+        click.option("--examples", type=FILE, help="Good ones, to show the model."),
+        click.option("--plan", is_flag=True, help="Let the model think first, with no mask."),
+        click.option(
+            "--votes", type=TRIES, default=1, metavar="N", help="A judge drops by a majority of N."
+        ),
+        click.option("--rebut", is_flag=True, help="A second look, on all but the last attempt."),
+        click.option(
+            "--temperature", type=click.FloatRange(0), metavar="T", help="The model's own, or 0.8."
+        ),
+        seed_option,
+        click.option(
+            "--workers", type=click.IntRange(1), metavar="N", help="Calls at the same time."
+        ),
+        click.option("--timeout", type=float, metavar="SECONDS", help="Deadline for a call."),
+        click.option(
+            "--max-cost", type=click.FloatRange(0), metavar="COST", help="Cap on model spending."
+        ),
+        click.option("--name", metavar="RUN", help="Store the run under this name."),
+        click.option("--fresh", is_flag=True, help="Do not resume an interrupted run."),
+        json_option,
+    )
+
+
+mask_options = together(
+    click.option("--mask/--no-mask", default=True, help="Without it, only reject afterwards."),
+    click.option(
+        "--repetition-penalty",
+        type=click.FloatRange(0, min_open=True),
+        default=1.1,
+        metavar="P",
+        help="On tokens already written (1.1).",
+    ),
+)
+
+
+def take_ladder(options: dict[str, Any]) -> "Ladder":
+    from gatewright.generate.ladder import Ladder
+
+    return Ladder(*map(options.pop, ("attempts", "candidates", "votes", "rebut", "plan")))
+
+
+def take_models(options: dict[str, Any]) -> "Callable[[str], Model]":
+    """One Model for each name, so that its roles share one bound on concurrency."""
+    from gatewright.verifiers import load_model
+
+    flags = {each: options.pop(each) for each in ("workers", "timeout")}
+    return cache(lambda name: load_model(name, **flags))
+
+
+def take_writer(options: dict[str, Any], load: "Callable[[str], Model]") -> "Writer | None":
+    from gatewright.generate.writer import DEFAULT_PENALTY, Writer
+
+    name, temperature = options.pop("model"), options.pop("temperature")
+    penalty, mask = options.pop("repetition_penalty", DEFAULT_PENALTY), options.pop("mask", True)
+    return Writer(load(name), temperature, penalty, mask) if name else None
+
+
+def exit_status(run: "Run", is_enough: bool) -> int:
+    assert run.pass_rate
+    return 0 if is_enough else 3 if run.pass_rate.total else 4

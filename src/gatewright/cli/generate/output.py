@@ -1,0 +1,39 @@
+"""The files that a recipe leaves beside its run."""
+
+import json
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from gatewright.cli.options import print_json
+from gatewright.cli.output import show
+
+if TYPE_CHECKING:
+    from gatewright.core import Run
+
+
+def folder_option(default: str) -> Callable[[Any], Any]:
+    folder = click.Path(file_okay=False, path_type=Path)
+    help = f"Write the files here ({default})."
+    return click.option("--out", type=folder, default=default, metavar="DIR", help=help)
+
+
+def write_items(run: "Run", key: str, data: Path, preview: Path) -> None:
+    from gatewright.files.writing import write_text
+    from gatewright.report.page import write_preview
+
+    write_text(data, json.dumps(run.result[key], ensure_ascii=False, indent=2) + "\n")
+    write_preview(run, preview)
+
+
+def show_with_files(run: "Run", files: Sequence[Path], as_json: bool) -> None:
+    if as_json:
+        print_json({**run.to_json(), "files": list(map(str, files))})
+        return
+    from gatewright.report.wording import visible
+
+    show(run, as_json)
+    if files:
+        click.echo(visible(f"Wrote {', '.join(map(str, files))}"))

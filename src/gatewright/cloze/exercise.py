@@ -1,0 +1,152 @@
+"""An exercise: a passage with numbered gaps, and for each its options, key and explanation."""
+
+import json
+import re
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import asdict, dataclass
+from itertools import count
+from typing import Any
+
+from gatewright.core import Verdict
+from gatewright.files.columns import Columns, decoded
+from gatewright.generate.recipe import Refused
+
+MARKER = re.compile(r"\{(\d{1,3})\}")
+MAX_CHARACTERS = 50_000
+NAMES = {
+    "text": ("text", "passage", "sentence", "lückentext"),
+    "gaps": ("gaps", "blanks", "lücken"),
+    "grammar": ("grammar", "grammar_point", "topic", "grammatik", "thema"),
+    "options": ("options", "choices", "optionen"),
+    "wrong": ("wrong", "distractors"),
+    "answer": ("answer", "key", "correct", "correct_answer", "solution", "lösung"),
+    "explanation": ("explanation", "why", "rule", "erklärung"),
+}
+
+_BLANK = r"(?:_{2,}|…{2,}|\.{4,})"
+# As people type a gap: (1) ___, ___ [1], __1__, {{1}}, [1], or a bare line.
+_TYPED = re.compile(
+    rf"[(\[](\d{{1,3}})[)\]] ?{_BLANK}|_+(\d{{1,3}})_+|{_BLANK} ?[(\[](\d{{1,3}})[)\]]"
+    rf"|\{{\{{?(\d{{1,3}})\}}?\}}|\[(\d{{1,3}})\]|{_BLANK}"
+)
+_GAP_NUMBER = re.compile(r": gap (\d+)$")
+
+
+@dataclass(frozen=True)
+class Gap:
+    options: Sequence[str]
+    answer: str
+    explanation: str
+
+
+@dataclass(frozen=True)
+class Exercise:
+    grammar: str
+    text: str
+    gaps: Sequence[Gap]
+
+    @classmethod
+    def read(cls, output: str) -> "Exercise":
+        if len(output) > MAX_CHARACTERS:
+            raise Refused("form", f"An exercise has at most {MAX_CHARACTERS:,} characters.")
+        if not isinstance(fields := decoded(output), dict):
+            raise Refused("form", "An exercise is one JSON object, with a text and its gaps.")
+        return cls.of(fields)
+
+    @classmethod
+    def of(cls, fields: Mapping[str, Any]) -> "Exercise":
+        text, gaps = field(fields, "text"), decoded(field(fields, "gaps"))
+        if not isinstance(text, str) or not isinstance(gaps, list):
+            raise Refused("form", "An exercise needs a text, and a list of gaps.")
+        read = [_gap(number, each) for number, each in enumerate(gaps, 1)]
+        return cls(str(field(fields, "grammar") or ""), numbered(text), read)
+
+    def to_json(self) -> str:
+        return json.dumps(asdict(self), ensure_ascii=False)
+
+    def filled(self, template: str = "{answer}") -> str:
+        """The passage, with this in each gap. It may show the gap's `number`."""
+
+        def fill(marker: re.Match[str]) -> str:
+            number = int(marker[1])
+            is_known = 0 < number <= len(self.gaps)
+            answer = self.gaps[number - 1].answer if is_known else "?"
+            return template.format(answer=answer, number=number)
+
+        return MARKER.sub(fill, self.text)
+
+    def with_keys(self, only: Collection[int] | None = None) -> str:
+        """All that a teacher would see."""
+        lines = [
+            f"Grammar point: {self.grammar or 'not stated'}",
+            "",
+            self.filled("[{number}: {answer}]"),
+            "",
+        ]
+        for number, gap in enumerate(self.gaps, 1):
+            if only is None or number in only:
+                wrong = " | ".join(each for each in gap.options if each != gap.answer)
+                lines.append(
+                    f"Gap {number}. Key: {gap.answer}. Wrong options: {wrong}. "
+                    f"Explanation: {gap.explanation}"
+                )
+        return "\n".join(lines)
+
+
+def field(fields: Mapping[str, Any], name: str) -> Any:
+    columns = Columns(map(str, fields))
+    values = (fields[found] for each in NAMES[name] if (found := columns.find(each)))
+    return next((each for each in values if each not in (None, "")), None)
+
+
+def numbered(text: str) -> str:
+    """With every gap as {1}, {2} and so on. One that has no number gets that of its place."""
+    places = count(1)
+
+    def marker(typed: re.Match[str]) -> str:
+        place = next(places)
+        return f"{{{int(next(filter(None, typed.groups()), place))}}}"
+
+    return _TYPED.sub(marker, text.strip())
+
+
+def _gap(number: int, fields: Any) -> Gap:
+    if not isinstance(fields, dict):
+        raise Refused("form", f"Gap {number} needs options, an answer and an explanation.")
+    answer, options = field(fields, "answer"), _listed(field(fields, "options"))
+    key = "" if answer is None else str(answer).strip()
+    if not options and (wrong := _listed(field(fields, "wrong"))):
+        # The key moves along, so that its place tells nothing.
+        at = number % (len(wrong) + 1)
+        options = [*wrong[:at], key, *wrong[at:]]
+    letters = dict(zip("abcdef", options, strict=False))
+    if key not in options and key.lower().rstrip(").") in letters:
+        key = letters[key.lower().rstrip(").")]
+    if key not in options and key.isdecimal():
+        raise Refused(
+            "form",
+            f"The answer of gap {number} is the number {key}, which could count from 0 or from 1. "
+            "Give the option's text, or its letter.",
+        )
+    return Gap(options, key, str(field(fields, "explanation") or "").strip())
+
+
+def _listed(options: Any) -> list[str]:
+    options = decoded(options)
+    if isinstance(options, str):
+        separator = next((each for each in "\n|;/," if each in options), "|")
+        options = options.split(separator)
+    listed = list(options.values()) if isinstance(options, dict) else options
+    texts = [str(each).strip() for each in listed] if isinstance(listed, list) else []
+    bare = [re.sub(r"(?i)^\(?[a-f]\) *", "", each) for each in texts]
+    return bare if all(map(str.__ne__, bare, texts)) else texts
+
+
+def at_gap(reason: str, number: int) -> str:
+    return f"{reason}: gap {number}"
+
+
+def flagged_gaps(verdict: Verdict) -> list[int]:
+    """None, if any reason is about the exercise as a whole."""
+    found = [_GAP_NUMBER.search(each) for each in verdict.reasons]
+    return sorted({int(each[1]) for each in found if each}) if all(found) else []

@@ -1,0 +1,74 @@
+"""Existing exercises: one for each record, or in a table one gap for each row."""
+
+import os
+import re
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from gatewright.cloze.exercise import NAMES, Exercise, field
+from gatewright.core import InputError
+from gatewright.files import Row, read_rows
+from gatewright.files.columns import Columns, decoded
+from gatewright.files.names import squash
+from gatewright.generate.recipe import Refused
+
+_OPTION_COLUMN = re.compile(r"(?:option|choice)[a-f1-6]|[a-f]")
+_WRONG_COLUMN = re.compile(r"(?:wrong|distractor)[a-f1-6]")
+
+
+def read_exercises(source: str | os.PathLike[str], notes: list[str]) -> dict[str, Exercise]:
+    """By their ids, or else their lines."""
+    path, exercises = Path(source), dict[str, Exercise]()
+    for line, fields in _records(path, list(read_rows(path, notes))):
+        try:
+            exercise = Exercise.of(fields)
+        except Refused as refusal:
+            raise InputError(f"{path}, line {line}: {refusal}") from None
+        name = str(_cell(fields, "id") or f"line-{line}")
+        exercises[f"{name}-{len(exercises) + 1}" if name in exercises else name] = exercise
+    if not exercises:
+        raise InputError(f"{path} has no exercise. Each needs a text, and a list of gaps.")
+    return exercises
+
+
+def _records(path: Path, rows: list[Row]) -> Iterator[tuple[int, Mapping[str, Any]]]:
+    # A file with one exercise looks like a list of gaps with some settings beside it.
+    if rows and not any(field(row.values, "text") or _whole(row.values) for row in rows):
+        raise InputError(
+            f"{path}, line {rows[0].line}: no column holds the text. Call it "
+            f"{' or '.join(NAMES['text'][:2])}. One exercise in JSON goes in a list."
+        )
+    open_one: tuple[int, dict[str, Any]] | None = None
+    for line, values in rows:
+        text, whole = field(values, "text"), _whole(values)
+        if open_one and (whole or text not in (None, field(open_one[1], "text"))):
+            yield open_one
+            open_one = None
+        if whole:
+            yield line, {"id": _cell(values, "id"), **whole}
+        else:
+            open_one = open_one or (line, {**values, "gaps": []})
+            open_one[1]["gaps"].append(_gap_in(values))
+    if open_one:
+        yield open_one
+
+
+def _whole(values: Mapping[str, Any]) -> Mapping[str, Any] | None:
+    """The row itself, or the JSON in its output or reference."""
+    held = (decoded(_cell(values, each)) for each in ("output", "reference", "exercise"))
+    has_gaps = isinstance(decoded(field(values, "gaps")), list)
+    return values if has_gaps else next((each for each in held if isinstance(each, dict)), None)
+
+
+def _gap_in(values: Mapping[str, Any]) -> dict[str, Any]:
+    spread = {
+        name: [cell for column, cell in values.items() if cell and like.fullmatch(squash(column))]
+        for name, like in (("options", _OPTION_COLUMN), ("wrong", _WRONG_COLUMN))
+    }
+    return {**values, **{name: cells for name, cells in spread.items() if cells}}
+
+
+def _cell(values: Mapping[str, Any], name: str) -> Any:
+    get = Columns(values).getter(name)
+    return get(values) if get else None
