@@ -11,6 +11,7 @@ from gatewright.core import InputError
 from gatewright.files import Row, read_rows
 from gatewright.files.columns import Columns, decoded
 from gatewright.files.names import squash
+from gatewright.files.text import read_lines
 from gatewright.generate.recipe import Refused
 
 _OPTION_COLUMN = re.compile(r"(?:option|choice)[a-f1-6]|[a-f]")
@@ -20,7 +21,7 @@ _WRONG_COLUMN = re.compile(r"(?:wrong|distractor)[a-f1-6]")
 def read_exercises(source: str | os.PathLike[str], notes: list[str]) -> dict[str, Exercise]:
     """By their ids, or else their lines."""
     path, exercises = Path(source), dict[str, Exercise]()
-    for line, fields in _records(path, list(read_rows(path, notes))):
+    for line, fields in _records(_rows(path, notes)):
         try:
             exercise = Exercise.of(fields)
         except Refused as refusal:
@@ -32,13 +33,21 @@ def read_exercises(source: str | os.PathLike[str], notes: list[str]) -> dict[str
     return exercises
 
 
-def _records(path: Path, rows: list[Row]) -> Iterator[tuple[int, Mapping[str, Any]]]:
-    # A file with one exercise looks like a list of gaps with some settings beside it.
-    if rows and not any(field(row.values, "text") or _whole(row.values) for row in rows):
-        raise InputError(
-            f"{path}, line {rows[0].line}: no column holds the text. Call it "
-            f"{' or '.join(NAMES['text'][:2])}. One exercise in JSON goes in a list."
-        )
+def _rows(path: Path, notes: list[str]) -> list[Row]:
+    on_reading: list[str] = []
+    rows = list(read_rows(path, on_reading))
+    if not rows or any(field(row.values, "text") or _whole(row.values) for row in rows):
+        notes += on_reading
+        return rows
+    # A lone exercise in JSON looks like rows of gaps, with some settings beside them.
+    lone = decoded("".join(read_lines(path, notes))) if path.suffix != ".xlsx" else None
+    if not isinstance(lone, dict) or not field(lone, "text"):
+        names = " or ".join(NAMES["text"][:2])
+        raise InputError(f"{path}, line {rows[0].line}: no column holds the text. Call it {names}.")
+    return [Row(1, lone)]
+
+
+def _records(rows: list[Row]) -> Iterator[tuple[int, Mapping[str, Any]]]:
     open_one: tuple[int, dict[str, Any]] | None = None
     for line, values in rows:
         text, whole = field(values, "text"), _whole(values)

@@ -131,16 +131,19 @@ class Vocabulary:
     @cached_property
     def sentence_end(self) -> str:
         """A pattern. A full stop is no end within a word of the list, nor before a letter."""
-        dotted = (word for word in self.words if word.endswith("."))
+        dotted = sorted(
+            {e[: dot.end()] for e in self.words for dot in re.finditer(r"\.(?= |$)", e)}
+        )
         unless = "".join(f"(?<!{re.escape(word)})" for word in dotted)
         own = re.escape(self.punctuation.ends.strip(".") + "。！？!?")
         return rf"(?:[{own}]|\.{unless}(?=[\s{_QUOTES}]))(?![{own}])|(?<=\S)(?= *\r?\n)"
 
     def first_sentence(self, reply: str) -> str:
         """Without the quotes that a model puts around it."""
-        text = reply.strip().lstrip(_QUOTES)
+        quotes = "".join(set(_QUOTES) - self._characters)
+        text = reply.strip().lstrip(quotes)
         end = re.search(self.sentence_end, text)
-        return unicodedata.normalize("NFC", text[: end and end.end()].strip().rstrip(_QUOTES))
+        return unicodedata.normalize("NFC", text[: end and end.end()].strip().rstrip(quotes))
 
     def without_fragment(self, text: str) -> str:
         """For a text that was cut off: without the word or character that it broke off in."""

@@ -1,0 +1,62 @@
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from gatewright import InputError, ShortIds
+
+IDS = st.one_of(st.uuids().map(str), st.integers(0, 5), st.sampled_from(["k1", "K2", "name"]))
+PLAIN = st.one_of(
+    st.none(), st.booleans(), st.integers(0, 5), st.sampled_from(["k1", "k3", "", "name"])
+)
+CONTRACTS = st.recursive(
+    st.fixed_dictionaries({"id": IDS}, optional={"wordIds": st.lists(IDS), "name": PLAIN}),
+    lambda inner: st.one_of(
+        st.lists(inner, max_size=3),
+        st.fixed_dictionaries({"parent_id": IDS, "child": inner}),
+        st.builds(lambda id, child: {"id": id, "seen": {id: child}, "like": id}, IDS, inner),
+    ),
+    max_leaves=6,
+)
+
+
+@given(CONTRACTS)
+def test_the_round_trip_restores_everything_and_no_real_id_is_shown(contract):
+    ids = ShortIds(contract)
+    shown = json.dumps(ids.encode(contract))
+    assert "-" not in shown
+    if all(isinstance(key, str) for key in keys_in(contract)):
+        assert ids.decode(json.loads(shown)) == contract
+    assert ids.decode(ids.encode(contract)) == contract
+
+
+def keys_in(value):
+    if isinstance(value, dict):
+        yield from value
+    for child in value.values() if isinstance(value, dict) else value:
+        if isinstance(child, dict | list):
+            yield from keys_in(child)
+
+
+def test_a_number_is_an_id_only_under_an_ids_key():
+    contract = {"id": 3, "count": 3, "valid": "yes", "ref": "abc"}
+    assert ShortIds(contract, keys=("ref",)).encode(contract) == {
+        "id": "k1",
+        "count": 3,
+        "valid": "yes",
+        "ref": "k2",
+    }
+
+
+def test_a_reply_may_vary_the_case_and_may_not_invent_an_id():
+    ids = ShortIds({"id": "real"})
+    assert ids.decode({"pick_id": " K1", "why": "k1 is best"}) == {
+        "pick_id": "real",
+        "why": "k1 is best",
+    }
+    for made_up in ("k2", "real"):
+        with pytest.raises(InputError, match="none of those given"):
+            ids.decode({"id": made_up})
+    with pytest.raises(InputError, match="not in the contract"):
+        ids.encode({"id": "another"})

@@ -1,0 +1,116 @@
+"""`generate text` against scripted servers that hold to a grammar, ignore it or refuse it."""
+
+from pathlib import Path
+
+import pytest
+from scripted import Scripted, in_turn, scripted_server
+
+import gatewright
+from gatewright import Audit, Model
+
+WORDS = ["the", "cat", "sleeps"]
+ASKED = [{"prompt": "Write."}]
+
+
+def generate(server, model=(), **options):
+    scripted = Model("scripted", url=server.url, concurrency=1, retries=0, **dict(model))
+    return gatewright.generate(scripted, ASKED, words=WORDS, **options).result
+
+
+def test_it_samples_with_a_seed_for_each_and_asks_in_both_dialects():
+    with scripted_server(lambda _: "the cat sleeps.") as server:
+        result = generate(server, count=3)
+        generate(server, count=3)
+        generate(server, seed=1)
+    first = server.requests[0]
+    assert first["grammar"] == first["structured_outputs"]["grammar"]
+    assert first["grammar"].startswith("root ::= ")
+    assert (first["temperature"], first["repeat_penalty"]) == (0.8, first["repetition_penalty"])
+    assert "the, cat, sleeps" in server.prompts[0]
+    seeds = [each["seed"] for each in server.requests]
+    assert (seeds[:3], len(set(seeds))) == (seeds[3:6], 4)
+    assert (result["texts"], result["distinct"]) == (["the cat sleeps."] * 3, 1)
+    assert result["constraint"]["status"] == "imposed"
+
+
+def test_a_server_that_ignores_the_grammar_is_found_out_and_its_strays_rejected():
+    replies = in_turn("the dog.", "猫。", "the cat 😀", "...", "", "The cat. And a dog.")
+    with scripted_server(replies) as server:
+        result = generate(server)
+    assert result["texts"] == ["The cat."]
+    assert (result["constraint"]["status"], result["constraint"]["strayed"]) == ("ignored", 6)
+
+
+@pytest.mark.parametrize(
+    ("refused", "status", "sent"),
+    [
+        ({"structured_outputs"}, "imposed", {"grammar"}),
+        ({"grammar"}, "imposed", {"structured_outputs"}),
+        ({"grammar", "structured_outputs"}, "refused", set()),
+        ({"seed"}, "refused", set()),
+    ],
+)
+def test_a_key_that_is_refused_is_not_sent_again(refused, status, sent):
+    def reply(_):
+        return Scripted("unknown", status=422) if refused & set(server.requests[-1]) else "the cat."
+
+    with scripted_server(reply) as server:
+        result = generate(server, count=5)
+    assert (len(result["texts"]), result["constraint"]["status"]) == (5, status)
+    assert len(server.requests) <= 5 + 3
+    assert set(server.requests[-1]) & {"grammar", "structured_outputs"} == sent
+
+
+def test_a_request_that_fails_in_any_form_is_an_error_and_blames_no_grammar():
+    with scripted_server(lambda _: Scripted("too long", status=400)) as server:
+        result = generate(server, attempts=1)
+    assert (result["pass_rate"]["errors"], result["constraint"]["status"]) == (1, "none")
+
+
+def test_a_cut_off_reply_keeps_its_whole_words():
+    with scripted_server(lambda _: Scripted("the cat sle", finish_reason="length")) as server:
+        result = generate(server)
+    assert result["texts"] == ["the cat"]
+    assert (result["constraint"]["status"], result["constraint"]["cut_off"]) == ("imposed", 1)
+
+
+def test_the_models_own_temperature_and_omissions_hold():
+    with scripted_server(lambda _: "the cat.") as server:
+        generate(server, {"temperature": 0.3})
+        generate(server, {"temperature": 0.3}, temperature=0)
+        generate(server, {"omit": ["temperature"]})
+    assert [each.get("temperature") for each in server.requests] == [0.3, 0, None]
+
+
+@pytest.fixture
+def served(write):
+    def reply(_):
+        is_masked = "grammar" in server.requests[-1]
+        return "the cat cat." if is_masked else "A cat sleeps."
+
+    with scripted_server(reply) as server:
+        model = f'model = "scripted"\nurl = "{server.url}"\nconcurrency = 1'
+        write("gatewright.toml", f"[models.m]\n{model}")
+        write("words.txt", "\n".join(WORDS))
+        yield ["generate", "text", "--model", "m", "--words", "words.txt", "--prompt", "Write."]
+
+
+def test_masked_and_unmasked_runs_go_into_one_blind_audit(served, cli):
+    flags = ["--count", "6", "--with-unmasked", "--name", "a", "--save", "a.txt", "--out", "a.html"]
+    done = cli(*served, *flags)
+    assert done.returncode == 0
+    assert "audit draw a a-unmasked" in " ".join(done.stdout.split())
+    assert Path("a.txt").read_text() == "the cat cat.\n" * 6
+    assert "the cat cat." in Path("a.html").read_text()
+    audit = Audit.draw(["a", "a-unmasked"], size=6, rejects=6)
+    assert len({each.prompt for each in audit.items}) == 1
+    assert (
+        sorted(each.output for each in audit.items) == ["A cat sleeps."] * 6 + ["the cat cat."] * 6
+    )
+    audit.read(lambda output: "cat cat" not in output, name="stutters")
+    assert audit.reveal().result["runs"]["a"]["approval"]["count"] == 0
+
+
+def test_too_few_texts_are_inconclusive(served, cli):
+    done = cli(*served, "--no-mask", "--json")
+    assert (done.returncode, done.json["texts"]) == (3, [])
