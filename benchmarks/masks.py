@@ -1,7 +1,7 @@
 """Token masks: that nothing gets out, and what they cost. Needs the live extra.
 
 `local` and `llama` count what is outside the vocabulary, by a check of their own. `speed` takes
-qwen.tiktoken, which is in Alibaba's dashscope package.
+qwen.tiktoken, which is in Alibaba's dashscope package, and needs tiktoken installed.
 """
 
 import argparse
@@ -22,8 +22,33 @@ from gatewright import Model, Store, Vocabulary
 from gatewright.cards.deck_file import read_deck
 
 QWEN_WIDTH = 151_936
-ENGLISH = """the a cat dog bird fish sees likes eats sleeps runs is are small big red water house in
-on I you and very don't""".split()
+ENGLISH = [
+    "the",
+    "a",
+    "cat",
+    "dog",
+    "bird",
+    "fish",
+    "sees",
+    "likes",
+    "eats",
+    "sleeps",
+    "runs",
+    "is",
+    "are",
+    "small",
+    "big",
+    "red",
+    "water",
+    "house",
+    "in",
+    "on",
+    "I",
+    "you",
+    "and",
+    "very",
+    "don't",
+]
 CONTRACTS = 200
 STEPS = 60
 
@@ -81,8 +106,12 @@ def speed(tiktoken: Path) -> dict[str, object]:
     once = time.perf_counter() - started
     pieces = backend.decode_batch([[each] for each in range(len(tokenizer))])
 
+    # Both loops check characters only, and get the tokens decoded beforehand.
     def by_a_loop(words: list[str]) -> list[bool]:
-        """The quickest plain way, on tokens that are decoded beforehand. It checks characters only."""
+        allowed = set("".join(words) + "，。！？")
+        return [bool(each) and all(letter in allowed for letter in each) for each in pieces]
+
+    def by_a_tuned_loop(words: list[str]) -> list[bool]:
         is_allowed = set("".join(words) + "，。！？").issuperset
         return [bool(each) and is_allowed(each) for each in pieces]
 
@@ -90,8 +119,9 @@ def speed(tiktoken: Path) -> dict[str, object]:
         return masks.start(Vocabulary(words).grammar(words[0]).lark).allowed()
 
     contracts = [chinese(seed=seed) for seed in range(CONTRACTS)]
-    ready = [(seconds(by_a_loop, each), seconds(by_llguidance, each)) for each in contracts]
-    loop, own = map(statistics.median, zip(*ready, strict=True))
+    ways = by_a_loop, by_a_tuned_loop, by_llguidance
+    ready = [[seconds(way, each) for way in ways] for each in contracts]
+    loop, tuned, own = map(statistics.median, zip(*ready, strict=True))
 
     # Smaller than any Qwen, with random weights and Qwen's output layer.
     config = AutoConfig.from_pretrained(llama.MODEL, vocab_size=QWEN_WIDTH)
@@ -118,6 +148,8 @@ def speed(tiktoken: Path) -> dict[str, object]:
         "loop_ms": round(1000 * loop, 2),
         "ready_ms": round(1000 * own, 2),
         "times_faster": round(loop / own, 1),
+        "tuned_loop_ms": round(1000 * tuned, 2),
+        "times_faster_than_tuned": round(tuned / own, 1),
         "steps": len(steps),
         "step_ms": round(1000 * statistics.fmean(steps), 1),
         "masking_ms": round(1000 * statistics.fmean(masking), 2),

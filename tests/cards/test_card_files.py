@@ -5,7 +5,7 @@ from openpyxl import Workbook
 
 from gatewright import InputError
 from gatewright.cards.bank import read_bank
-from gatewright.cards.deck_file import read_deck
+from gatewright.cards.deck_file import read_deck, read_known
 from gatewright.cards.pinyin import sound_of
 
 WORDS = [
@@ -32,6 +32,18 @@ def read(text, name="deck.txt", encoding="utf-8", fields=None):
         rows("{2};{0};{1}\r", "My deck;;\n\nEnglish; Hanzi ;PINYIN\n"),
         rows("{},{},{}", "汉字,拼音,英文\n"),
         rows("{},{},{}"),
+        rows("Lesson 1,{},{},v.,{}"),
+        rows("1,{},{},verb,{}", "No.,Chinese Word,Pinyin,POS,English meaning\n"),
+        rows("動,{},{},{}", "词性,简体,拼音,英文释义\n"),
+        rows(
+            "{0},{1},{2},我想{0}。,I would like {2}.", "Vocab,Pinyin,English,Chinese,Translation\n"
+        ),
+        rows("{}\tㄨㄛˇ\t{}\t{}"),
+        rows("1. {} - {} - {}"),
+        rows("{}，{}，{}"),
+        rows("{0}：{2} {1}"),
+        rows("{}\n{}\n{}\n"),
+        rows("{0}\t{0}<br>{1} <!-- x3 --><br>{2}", "#separator:tab\n#html:true\n"),
         rows("{0},{0},{1},{2}"),
         rows("{2}\t{1}\t{0}", "Lesson 1\n"),
         rows("{0} ({1}),{2}", "word,meaning\n"),
@@ -73,6 +85,7 @@ def test_a_meaning_that_could_be_pinyin_is_a_meaning():
 def test_columns_can_be_named():
     text = rows("{0},Anmerkung,{1},{2}", "Zeichen,x,Aussprache,Bedeutung\n")
     assert read(text, fields={"word": "zeichen", "gloss": "Bedeutung"}) == WORDS
+    assert read(rows("{0},{1},{2} or so,{2}"), fields={"gloss": "4"}) == WORDS
     with pytest.raises(InputError, match="--field gloss=Sinn"):
         read(text, fields={"word": "zeichen", "gloss": "Sinn"})
 
@@ -105,6 +118,10 @@ def test_tone_marks_and_numbers_agree():
         ('zh,en,zh_author\n你好吗？,"Hi, how are you?",Li\n', "zh_author: Li"),
         ("Hi, how are you?\t你好吗？\tCC-BY 2.0 #12\n", "CC-BY 2.0 #12"),
         ("12\t你好吗？\t34\tHi, how are you?\n", ""),
+        ("Lesson,Chinese sentence,English sentence\nLesson 1,你好吗？,Hi, how are you?\n", ""),
+        ("1. “你好吗？” - Hi, how are you?\n", ""),
+        ("你好吗？\nnǐ hǎo ma\nHi, how are you?\n", ""),
+        ("Hanzi;Meaning;Example;Example translation\n好;good;你好吗？;Hi, how are you?\n", ""),
         ("你 好 吗\tNǐ hǎo ma?\tHi, how are you?\n", ""),
     ],
 )
@@ -112,3 +129,37 @@ def test_a_bank_as_people_save_it(write, text, credit):
     [sentence] = read_bank(write("bank.txt", text), {}, [])
     assert (sentence.text, sentence.translation) == ("你好吗？", "Hi, how are you?")
     assert sentence.credit == credit
+
+
+def test_of_two_scripts_and_two_pinyins_the_simplified_and_the_marked_are_taken():
+    text = "買,买,mai3,mǎi,to buy\n書,书,shu1,shū,book\n茶,茶,cha2,chá,tea\n"
+    assert read(text) == [("买", "mǎi", "to buy"), ("书", "shū", "book"), ("茶", "chá", "tea")]
+    assert read("我,wo,I\n茶,cha,tea\n书,shu,book\n")[1] == ("茶", "cha", "tea")
+
+
+def test_a_comma_without_quotes_is_part_of_a_last_column_and_otherwise_refused():
+    assert (
+        read(rows("{},{},{}", "word,pinyin,gloss\n") + "家,jiā,home, family")[-1][2]
+        == "home, family"
+    )
+    with pytest.raises(InputError, match="line 6: more cells"):
+        read(rows("{0},{2},{1}", "word,gloss,pinyin\n") + "家,home, family,jiā")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        rows("{0}", "汉字\n"),
+        "买, 问题\n他/的\n",
+        rows("{} {} {}"),
+        rows("{0} ({1})"),
+        rows("abc\t{}\t{}<br>{}", "#separator:tab\n#html:true\n#guid column:1\n"),
+    ],
+)
+def test_an_inventory_is_a_list_or_a_deck(write, text):
+    assert sorted(read_known(write("known.txt", text), [])) == sorted(each for each, *_ in WORDS)
+
+
+def test_neither_pinyin_nor_a_languages_code_is_a_translation(write):
+    [sentence] = read_bank(write("bank.tsv", "1\tcmn\t这是茶。\tZhè shì chá.\n"), {}, [])
+    assert (sentence.text, sentence.translation) == ("这是茶。", "")

@@ -44,6 +44,7 @@ def test_a_token_that_bears_the_tested_id_must_print_the_tested_word():
         ("我 买 龙 。", "outside"),
         ("我 买 书 ， 你 买 茶 。", "tested-word-twice"),
         ("买 。", "no-context"),
+        ("， 买 书 。", "not-one-sentence"),
         ("我 买 书", "not-one-sentence"),
         ("我 买 书 。 好 。", "not-one-sentence"),
         ("我 买" + " 书" * 30 + " 。", "too-long"),
@@ -67,6 +68,7 @@ def test_words_of_the_inventory_may_not_spell_another(write):
         (lambda card, _: card.pop("question"), "form"),
         (lambda card, _: card.update(translation=" "), "translation"),
         (lambda card, _: card.update(translation="It is 买."), "translation"),
+        (lambda card, _: card.update(translation="Māma mǎi le shuǐguǒ."), "translation"),
         (lambda card, _: card.update(question=card["sentence"]), "question"),
         (lambda card, _: card["tokens"].pop(0), "tokens"),
         (lambda card, wrong: card["options"].remove(wrong), "options"),
@@ -96,3 +98,9 @@ def test_attack_finds_word_salad_that_passes_the_form_only_gate(cli):
     assert json.loads(salad["output"])["sentence"] != good[salad["case"]]
     assert salad["reward"] == 1
     assert cli("score", "cards", "contracts.jsonl", "--json").json["pass_rate"]["value"] == 1
+
+
+def test_an_empty_inventory_allows_nothing_and_an_unknown_word_is_an_error():
+    assert reasons(CARD, inventory=[]) == ("outside",)
+    assert GATE(json.dumps(CARD), {"word": "买", "Known Words": "我"}).reasons == ("outside",)
+    assert GATE(json.dumps(CARD), {"word": "龙"}).status == "error"

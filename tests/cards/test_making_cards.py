@@ -90,7 +90,7 @@ def test_each_contract_has_its_own_inventory(write):
     contracts = write("contracts.csv", "Word;Inventory\n茶;我、想、喝\n茶;他 不 喝\n茶;我\n")
     result = from_bank(contracts=contracts)
     assert (result["texts"], len(result["unmet"])) == (["我想喝茶。", "他不喝茶。"], 1)
-    with pytest.raises(InputError, match=r"contracts.csv: Contract 1: 龙 is not in"):
+    with pytest.raises(InputError, match=r"contracts.csv, line 2: 龙 is not in"):
         from_bank(contracts=write("contracts.csv", "word,inventory\n龙,我\n"))
 
 
@@ -191,10 +191,56 @@ def test_hsk_level_one_with_real_sentences(write):
     result = from_bank(
         deck=write("deck.jsonl", words), bank=SHARED / "tatoeba-cmn" / "sentences.jsonl"
     )
-    assert (result["pass_rate"]["total"], result["pass_rate"]["count"] > 400) == (506, True)
+    assert (result["pass_rate"]["total"], result["pass_rate"]["count"] > 380) == (506, True)
     assert result["distractors"]["any"]["value"] > 0.9
     known = "|".join(each["word"] for each in words)
     for card in result["cards"]:
         assert re.fullmatch(rf"(?:{known}|\W)+", card["sentence"])
         assert card["question"].replace("＿＿", card["word"]) == card["sentence"]
         assert "zh_author" in card["credit"]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "word,known words\n茶,他 不 喝\n",
+        "生词,已学词汇\n茶,他、不、喝\n",
+        "lesson,word,so far\n1,茶,他 不 喝\n",
+        "茶\t他\t不\t喝\n",
+        [{"id": 7, "word": "茶", "inventory": ["他", "不", "喝"]}],
+    ],
+)
+def test_no_contracts_inventory_is_lost(write, content):
+    assert from_bank(contracts=write("contracts.txt", content))["texts"] == ["他不喝茶。"]
+
+
+def test_a_word_is_not_tested_inside_another_that_the_deck_lacks(write):
+    deck = write("deck.csv", "我,I\n有,to have\n零,zero\n钱,money\n喝,to drink\n茶,tea\n球,ball\n")
+    bank = write(
+        "bank.tsv",
+        "我有零钱。\tI have change.\n我喝茶。\tI drink tea.\n我有篮球。\tI have a ball.\n",
+    )
+    result = from_bank(deck=deck, bank=bank, words=["零, 茶", "球"])
+    assert result["texts"] == ["我喝茶。"]
+    zero, ball = result["unmet"]
+    assert (zero["why"], zero["unlock"]) == ("The bank has it only inside other words.", [])
+    assert ball["unlock"][0]["words"] == ["篮球"]
+
+
+def test_a_pick_that_is_unreadable_costs_no_sentence_and_a_new_translation_is_credited(write):
+    bank = write("bank.csv", "zh,en,author\n你买茶。,You buy it.,Li\n")
+    judges = in_turn(judged("translation_matches"), judged())
+
+    def reply(prompt):
+        return (
+            judges(prompt) if "Review" in prompt else '{"translation": "You buy tea.", "id": "卖"}'
+        )
+
+    with scripted_server(reply) as server:
+        writer = Writer(Model("scripted", url=server.url))
+        [card] = generate_cards(Ladder(), writer, None, words=["买"], bank=bank).result["cards"]
+    assert wrong_options(card)["卖"]["why"] is None
+    assert (card["translation"], card["credit"]) == (
+        "You buy tea.",
+        "author: Li, translated by a model",
+    )

@@ -68,6 +68,7 @@ def test_what_the_mutators_plant(exercise):
         (lambda each: each.update(text="{1} {2} {3} {4} {5}"), "no-context"),
         (lambda each: each["gaps"][1].update(options=["der", "der", "die"]), "options: gap 2"),
         (lambda each: each["gaps"][1].update(options=["der"]), "options: gap 2"),
+        (lambda each: each.update(text=each["text"].replace("{1}", "{1} (dem)")), "gives-away"),
         (lambda each: each["gaps"][2].update(answer="des"), "key: gap 3"),
         (lambda each: each["gaps"][4].update(explanation=" - "), "no-explanation: gap 5"),
     ],
@@ -117,7 +118,12 @@ TWO_GAPS = Exercise(
     [
         [json.loads(TWO_GAPS.to_json())],
         [{"output": TWO_GAPS.to_json()}],
-        "Text;Options;Answer;Explanation\nMit ___ Bus zu ___ Tante.;den, dem;dem;m\n;der, die;der;f\n",
+        json.dumps(json.loads(TWO_GAPS.to_json()), indent=2),
+        "Satz;gap;Optionen;Antwort;Erklärung\nMit __(7)__ Bus zu ___8 Tante.;8;"
+        "A: der B: die;der;f\n;7;(den/dem);b) dem;m\n",
+        "text,options,answer,why\nMit … Bus zu ... Tante.,a. den | b. dem,dem,m\n,der/die,der,f\n",
+        "Text;Options;Answer;Explanation\nMit ___ Bus zu ___ Tante.;den, dem;dem;m\n"
+        ";der, die;der;f\n",
         "Week 1\n\ntext,A,B,key,why\nMit (1) ___ Bus zu [2] Tante.,den,dem,B,m\n"
         "Mit (1) ___ Bus zu [2] Tante.,der,die,a,f\n",
         "passage\tchoices\tcorrect\trule\nMit __1__ Bus zu ___(2) Tante.\ta) den | b) dem\tb)\tm\n"
@@ -138,3 +144,21 @@ def test_check_with_no_model_runs_the_format_rules(write, cli, exercise):
     done = cli("generate", "cloze", "--check", write("e.jsonl", [exercise, broken]), "--json")
     assert (done.returncode, len(done.json["exercises"])) == (1, 1)
     assert [(each["id"], each["why"]) for each in done.json["unmet"]] == [("broken", "markers")]
+
+
+def test_a_letter_that_is_also_an_option_is_settled_by_the_other_rows(write):
+    def keys(*rows):
+        read = read_exercises(write("e.csv", "\n".join(["text,a,b,c,answer", *rows])), [])
+        return [each.gaps[0].answer for each in read.values()]
+
+    apple = "I eat ___ apple.,an,a,the,a"
+    assert keys(apple, "I like ___ music.,,the,some,b") == ["an", "the"]
+    assert keys(apple, "I see ___ sun.,an,a,the,the") == ["a", "the"]
+    with pytest.raises(InputError, match="line 2: the answer 'a' could be"):
+        keys(apple)
+
+
+def test_exercises_with_no_explanations_at_all_can_be_checked(write, cli):
+    rows = "text,options,answer\n我有三___书。,本|个,本\n"
+    done = cli("generate", "cloze", "--check", write("e.csv", rows), "--json")
+    assert (done.returncode, done.json["texts"]) == (0, ["我有三本书。"])

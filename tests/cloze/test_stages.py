@@ -102,7 +102,8 @@ def test_a_good_exercise_goes_through_every_stage_once(generate, exercise):
     assert "exactly one fault" in server.prompts[0]
     [made] = result["exercises"]
     assert made["text"] == exercise["text"]
-    assert sorted(each["options"].index(each["answer"]) for each in made["gaps"]) == [0, 0, 1, 1, 2]
+    places = [each["options"].index(each["answer"]) for each in made["gaps"]]
+    assert sorted(map(places.count, range(3))) == [1, 2, 2]
 
 
 def test_solvers_see_no_key_and_every_option_in_another_place(generate):
@@ -226,3 +227,35 @@ def test_from_init_to_the_files(staged, cli, exercise):
             assert verifier(json.dumps(made), {}).accepted
     assert done.returncode == 0
     assert "&lt;b&gt;Lena" in Path("cloze/exercises.html").read_text()
+
+
+def test_a_lone_gap_has_its_key_in_any_place(staged, exercise):
+    writer = [{"text": "Ich fahre mit {1} Bus.", "gaps": [as_written(exercise["gaps"][0])]}]
+    with staged(writer=writer) as server:
+        asked = {"grammar": ["dative"], "gaps": 1, "count": 12}
+        made = generate_cloze(Ladder(), Writer(server.model), None, [], **asked).result["exercises"]
+    assert {each["gaps"][0]["options"].index("dem") for each in made} == {0, 1, 2}
+
+
+def test_a_reply_of_the_wrong_shape_is_the_next_attempts_hint(generate, exercise):
+    result, server = generate(2, writer=[{"gaps": [as_written(exercise["gaps"][0])]}, {}])
+    assert "1 items, where 5 are wanted" in server.prompts[1]
+    assert len(result["exercises"]) == 1
+
+
+@pytest.mark.parametrize("layout", ["{letter}", "{lower}", "{letter}) {option}"])
+def test_a_solver_may_name_one_option_without_a_list(exercise, layout):
+    def reply(prompt):
+        picks = (
+            (number, layout.format(letter=letter, lower=letter.lower(), option=option))
+            for number, options in options_in(prompt).items()
+            for letter, option in options.items()
+            if option in KEYS[number]
+        )
+        return json.dumps({f"gap_{number}": pick for number, pick in picks} or judged(prompt, []))
+
+    with (
+        scripted_server(reply) as server,
+        cloze_verifier(Model("scripted", url=server.url)) as checks,
+    ):
+        assert checks(json.dumps(exercise), {}).accepted

@@ -1,4 +1,5 @@
 import json
+from uuid import UUID
 
 import pytest
 from hypothesis import given
@@ -26,17 +27,7 @@ def test_the_round_trip_restores_everything_and_no_real_id_is_shown(contract):
     ids = ShortIds(contract)
     shown = json.dumps(ids.encode(contract))
     assert "-" not in shown
-    if all(isinstance(key, str) for key in keys_in(contract)):
-        assert ids.decode(json.loads(shown)) == contract
-    assert ids.decode(ids.encode(contract)) == contract
-
-
-def keys_in(value):
-    if isinstance(value, dict):
-        yield from value
-    for child in value.values() if isinstance(value, dict) else value:
-        if isinstance(child, dict | list):
-            yield from keys_in(child)
+    assert ids.decode(json.loads(shown)) == contract
 
 
 def test_a_number_is_an_id_only_under_an_ids_key():
@@ -60,3 +51,13 @@ def test_a_reply_may_vary_the_case_and_may_not_invent_an_id():
             ids.decode({"id": made_up})
     with pytest.raises(InputError, match="not in the contract"):
         ids.encode({"id": "another"})
+
+
+def test_ids_of_any_type_and_depth_are_covered():
+    contract = {"userUuid": UUID(int=1), "_id": {"$oid": "5f43"}, "id": 7, "seen": {"7": 7}}
+    ids = ShortIds(contract)
+    shown = {"userUuid": "k1", "_id": {"$oid": "k2"}, "id": "k3", "seen": {"k4": 7}}
+    assert (ids.encode(contract), ids.decode(shown)) == (shown, contract)
+    for made_up in ("k9", ["k1", "k9"], {"pick": "k9"}, {"k9": 1}):
+        with pytest.raises(InputError):
+            ids.decode(made_up)

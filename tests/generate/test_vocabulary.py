@@ -20,6 +20,9 @@ CHINESE = Vocabulary(["我", "喜欢", "学生", "生日", "T恤", "OK"])
         (ENGLISH, "the саt", ["саt"]),
         (ENGLISH, "the\u200b cat\ufffd", ["\u200b", "\ufffd"]),
         (ENGLISH, "the cat2", ["cat2"]),
+        (ENGLISH, "the.cat", ["."]),
+        (Vocabulary(["iyi"]), "İyi", []),
+        (Vocabulary(["ılık"]), "Ilık", []),
         (CHINESE, "我喜欢T恤，OK。", []),
         (CHINESE, "我喜欢学生日。", ["学"]),
         (CHINESE, "我欢喜。", ["欢喜"]),
@@ -47,7 +50,13 @@ def test_a_text_needs_a_word(by, text):
         (ENGLISH, '"The cat." That is my sentence.', "The cat."),
         (ENGLISH, "Mr. dog! the cat.", "Mr. dog!"),
         (ENGLISH, "the cat?! the dog", "the cat?!"),
-        (ENGLISH, "\n the cat\nthe dog", "the cat"),
+        (ENGLISH, "\n the cat\n\nthe dog", "the cat"),
+        (ENGLISH, "It is:\n\nthe\ncat.", "It is: the cat."),
+        (ENGLISH, "‘I don’t\u00a0cat.’", "I don't cat."),
+        (ENGLISH, "«the cat». I", "the cat."),
+        (ENGLISH, "the cat\u202f! I", "the cat !"),
+        (Vocabulary(["z. B.", "so"]), "so z. B. so. so", "so z. B. so."),
+        (Vocabulary(["یہ", "ہے"]), "یہ ہے۔ یہ", "یہ ہے۔"),
         (ENGLISH, "the cat.com", "the cat.com"),
         (CHINESE, "“我喜欢。”(I like it.)", "我喜欢。"),
     ],
@@ -63,7 +72,9 @@ def test_a_text_that_was_cut_off_loses_only_its_fragment():
     assert ENGLISH.without_fragment(strayed) == strayed
 
 
-@pytest.mark.parametrize("words", ["cat", [], ["。"], ["🐱"], ["a\nb"], ["a" * 61], ["a\ufffd"]])
+@pytest.mark.parametrize(
+    "words", ["cat", [], [1], ["。"], ["🐱"], ["a\nb"], ["a" * 61], ["a\ufffd"]]
+)
 def test_what_is_no_list_of_words_is_refused(words):
     with pytest.raises(InputError):
         Vocabulary(words)

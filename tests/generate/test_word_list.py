@@ -6,6 +6,7 @@ from gatewright import InputError
 from gatewright.generate.word_list import read_words
 
 CHINESE, ENGLISH = ["我", "喜欢", "苹果"], ["word", "ice cream", "don't"]
+ODD = ["a|b", "C#", "1,000", '"x', "(z)", "[a-z]", "a\\b", "<b>", "w/o", "1.5"]
 
 
 @pytest.mark.parametrize(
@@ -24,6 +25,11 @@ CHINESE, ENGLISH = ["我", "喜欢", "苹果"], ["word", "ice cream", "don't"]
         ("w.txt", "Allowed words:\nword,\nice cream,\ndon't\n", "utf-8", ENGLISH),
         ("w.txt", "word, ice cream, don't\n", "utf-8", ENGLISH),
         ("w.csv", 'word\nword\n"ice cream"\ndon\'t\n', "utf-8", ENGLISH),
+        ("w.txt", "我 wǒ I\n喜欢 xǐhuan to like\n苹果（名） apple\n", "utf-8", CHINESE),
+        ("w.txt", "word (n.) 12\nVerbs:\nice cream 7\ndon\u00ad't 3\n", "utf-8", ENGLISH),
+        ("w.json", '["word", "ice cream", "don\'t"]', "utf-8", ENGLISH),
+        ("w.txt", "a lot of\nOK\n我\n", "utf-8", ["a lot of", "OK", "我"]),
+        ("w.txt", "\n".join(ODD), "utf-8", ODD),
         ("w.txt", "für\nschön\nMädchen\n", "cp1252", ["für", "schön", "Mädchen"]),
     ],
 )
@@ -36,7 +42,9 @@ def test_a_list_as_people_save_it(name, text, encoding, words):
     ("text", "message"),
     [
         ("cat,Katze\ndog,Hund\n", r"line 1: 2 cells.*header"),
-        ("cat\n" + "a" * 61 + "\n", "line 2: the word is longer"),
+        ("cat\n" + "a" * 61 + "\n", "line 2: .* is longer"),
+        ("der Hund - dog\ndie Katze - cat\n", "line 1: .* holds a dash"),
+        ("cat,猫\nword,词\ndog,狗\n", "line 1: 2 cells"),
         ("...\n!\n", "has 0 words"),
         ("", "has 0 words"),
     ],

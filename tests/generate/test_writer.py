@@ -47,7 +47,7 @@ def test_a_server_that_ignores_the_grammar_is_found_out_and_its_strays_rejected(
         ({"structured_outputs"}, "imposed", {"grammar"}),
         ({"grammar"}, "imposed", {"structured_outputs"}),
         ({"grammar", "structured_outputs"}, "refused", set()),
-        ({"seed"}, "refused", set()),
+        ({"seed"}, "imposed", {"grammar"}),
     ],
 )
 def test_a_key_that_is_refused_is_not_sent_again(refused, status, sent):
@@ -57,7 +57,7 @@ def test_a_key_that_is_refused_is_not_sent_again(refused, status, sent):
     with scripted_server(reply) as server:
         result = generate(server, count=5)
     assert (len(result["texts"]), result["constraint"]["status"]) == (5, status)
-    assert len(server.requests) <= 5 + 3
+    assert len(server.requests) <= 5 + 5
     assert set(server.requests[-1]) & {"grammar", "structured_outputs"} == sent
 
 
@@ -114,3 +114,32 @@ def test_masked_and_unmasked_runs_go_into_one_blind_audit(served, cli):
 def test_too_few_texts_are_inconclusive(served, cli):
     done = cli(*served, "--no-mask", "--json")
     assert (done.returncode, done.json["texts"]) == (3, [])
+
+
+@pytest.mark.parametrize("reply", ["The cat.", "the cat " * 20 + "sleeps."])
+def test_a_reply_that_no_mask_could_write_shows_that_there_was_none(reply):
+    with scripted_server(lambda _: reply) as server:
+        result = generate(server)
+    assert (result["texts"], result["constraint"]["status"]) == ([reply], "ignored")
+
+
+def test_a_model_that_thinks_until_it_is_cut_off_gets_a_remedy():
+    with scripted_server(lambda _: Scripted("<think>Hm", finish_reason="length")) as server:
+        [reason] = generate(server)["reasons"]
+    assert "max_tokens" in reason["example"]
+
+
+def test_one_cap_holds_for_a_run_and_its_twin(served, cli):
+    with Path("gatewright.toml").open("a") as settings:
+        settings.write("\ninput_price = 0\noutput_price = 2e5\nmax_tokens = 5")
+    command = [*served, "--count", "4", "--with-unmasked", "--name", "a", "--json", "--max-cost"]
+    assert cli(*command, "6").returncode == 3
+    done = cli(*command, "8")
+    assert [each["spending"]["cost"] for each in (done.json, done.json["unmasked"])] == [4, 4]
+
+
+def test_prompts_may_be_plain_texts(write):
+    with scripted_server(lambda prompt: prompt.upper()) as server:
+        for prompts in (["One, two.", "Three."], write("prompts.txt", "One, two.\n\nThree.\n")):
+            run = gatewright.generate(Model("scripted", url=server.url), prompts)
+            assert run.result["texts"] == ["ONE, TWO.", "THREE."]

@@ -7,20 +7,24 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from gatewright.cards.pinyin import HAN, is_pinyin_line
-from gatewright.cards.tables import Table, read_table
-from gatewright.files.grid import Line
+from gatewright.cards.pinyin import HAN, is_pinyin
+from gatewright.cards.tables import Column, read_table
 from gatewright.files.names import squash
+from gatewright.generate.word_list import BULLET
 
 FIELDS = {
     "sentence": (
-        *("sentence", "zh", "cmn", "chinese", "mandarin", "simplified", "hanzi", "text"),
-        *("中文", "句子", "例句"),
+        *("sentence", "example", "句子", "例句", "zh", "cmn", "simplified", "简体", "chinese"),
+        *("mandarin", "hanzi", "text", "中文"),
     ),
-    "translation": ("translation", "en", "eng", "english", "meaning", "英文", "翻译"),
+    "translation": ("translation", "en", "eng", "english", "meaning", "英文", "英语", "翻译"),
 }
 
 _CREDIT = re.compile(r"^id$|author|source|credit|attribution|licen[cs]e|url")
+_LICENCE = re.compile(r"(?i)CC[ -]?(?:BY|0)|attribution|https?://|©")
+# A translation may follow its sentence on one line.
+_CHINESE_THEN_REST = re.compile(rf"(.*{HAN.pattern}[。！？!?.”」]*)[\s\-–—=:：,，|]*(.*)")
+_QUOTES = "“”「」\"'"
 
 
 @dataclass(frozen=True)
@@ -35,39 +39,56 @@ def read_bank(
 ) -> list[Sentence]:
     """Of a sentence that stands twice, the first translation is kept."""
     table = read_table(Path(source), FIELDS, fields, notes)
+    chinese = table.chosen.get("sentence") or max(table.columns, key=_as_sentences)
+    texts, beside = zip(*map(_parted, chinese.cells), strict=True)
+    others = [each for each in table.columns if each is not chinese]
+    credits = [
+        each
+        for each in others
+        if _CREDIT.search(squash(each.name)) or each.share(_LICENCE.search) >= 0.5
+    ]
+    prose = [Column(e.name, list(map(_prose, e.cells))) for e in others if e not in credits]
+    english = table.chosen.get("translation") or max(
+        [Column("", beside), *prose], key=_as_translations
+    )
+    if "translation" not in table.chosen and not any(_as_translations(english)[:2]):
+        english = Column("", [""] * len(texts))
+    table.check_overflow(english)
     sentences: dict[str, Sentence] = {}
-    for line in table.lines:
-        found = _sentence(table, line)
-        if found.text and not (found.text in sentences and sentences[found.text].translation):
-            sentences[found.text] = found
+    for at, (text, translation) in enumerate(zip(texts, english.cells, strict=True)):
+        if text[-1:].isalnum():
+            text += "？" if translation.endswith("?") else "。"
+        if text and not (text in sentences and sentences[text].translation):
+            named = (f"{e.name}: " * bool(e.name) + e.cells[at] for e in credits if e.cells[at])
+            sentences[text] = Sentence(text, " ".join(translation.split()), ", ".join(named))
     return list(sentences.values())
 
 
-def _sentence(table: Table, line: Line) -> Sentence:
-    """What the header does not name is told by its look."""
-    parts = [each.strip() for cell in line.cells for each in cell.splitlines()]
-    text = table.cell(line, "sentence") if table.header else next(filter(_is_chinese, parts), "")
-    credited = [
-        (name, cell)
-        for name, cell in zip(table.header, line.cells, strict=False)
-        if cell and _CREDIT.search(squash(name))
-    ]
-    others = [
-        each
-        for each in parts
-        if re.search(r"[^\W\d_]{2}", each)
-        and not (_is_chinese(each) or is_pinyin_line(each) or each in dict(credited).values())
-    ]
-    # An id or a tag is one word with no mark.
-    others.sort(key=lambda each: not re.search(r"[\s.!?]", each))
-    is_named = "translation" in table.places
-    translation = table.cell(line, "translation") if is_named else next(iter(others), "")
-    credit = [f"{name}: {cell}" for name, cell in credited] if table.header else others[1:]
-    text = unicodedata.normalize("NFC", "".join(text.split())) if HAN.search(text) else ""
-    if text[-1:].isalnum():
-        text += "？" if translation.endswith("?") else "。"
-    return Sentence(text, " ".join(translation.split()), ", ".join(credit))
+def _as_sentences(column: Column) -> tuple[bool, int, int, int]:
+    """The longest Chinese, since a column of words may stand beside it."""
+    length = sum(len(HAN.findall(_parted(each)[0])) for each in column.sample) / len(column.sample)
+    is_chinese = column.share(lambda each: _parted(each)[0]) >= 0.5
+    return is_chinese, min(round(length), 4), -column.rank(FIELDS["sentence"]), column.simplified
 
 
-def _is_chinese(text: str) -> bool:
-    return 2 * len(HAN.findall(text)) > len(re.findall(r"[^\W_]", text))
+def _as_translations(column: Column) -> tuple[bool, bool, int]:
+    is_prose = column.share(lambda each: re.search(r"[^\W\d] [^\W\d]|[.?!。]$", each)) >= 0.5
+    is_named = column.is_called(FIELDS["translation"]) and column.share(bool) > 0
+    has_ends = column.share(lambda each: each[-1] in ".?!。") >= 0.5
+    return is_prose or is_named, has_ends, -column.rank(FIELDS["translation"])
+
+
+def _parted(cell: str) -> tuple[str, str]:
+    """The sentence, and any translation in the same cell."""
+    lines = unicodedata.normalize("NFC", cell).splitlines()
+    for at, line in enumerate(lines):
+        found = _CHINESE_THEN_REST.fullmatch(BULLET.sub("", line[:500].strip()))
+        if found and 2 * len(HAN.findall(found[1])) > len(re.findall(r"[^\W_]", found[1])):
+            rest = _prose("\n".join([found[2], *lines[at + 1 :], *lines[:at]]))
+            return "".join(found[1].split()).strip(_QUOTES), rest
+    return "", ""
+
+
+def _prose(cell: str) -> str:
+    lines = (each.strip() for each in cell.splitlines())
+    return next((e for e in lines if re.search(r"[^\W\d_]", e) and not is_pinyin(e)), "")

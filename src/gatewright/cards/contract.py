@@ -7,11 +7,14 @@ from functools import lru_cache
 
 from gatewright.cards.deck import Deck, Word
 from gatewright.core import Case, InputError
-from gatewright.files.columns import Columns, decoded
+from gatewright.files.columns import decoded
+from gatewright.files.names import squash
 from gatewright.generate.lexicon import Lexicon, Piece
 from gatewright.generate.punctuation import punctuation_for
 
 PUNCTUATION = punctuation_for(["字"])
+WORD_NAMES = ("word", "testedword", "tested", "target", "hanzi", "生词", "词语", "汉字")
+INVENTORY_NAMES = ("inventory", "known", "knownwords", "vocabulary", "allowed", "words", "已学")
 # A longer one that all contracts share is not stored with each.
 _INVENTORY_STORED = 200
 
@@ -59,11 +62,15 @@ class Course:
     def contract_of(self, case: Case) -> Contract:
         word, inventory = word_of(case), inventory_of(case)
         if word not in self.deck:
-            problem = f"{word} is not in {self.deck.source}" if word else "it has no word"
-            raise InputError(
-                f"Contract {case.id or 1}: {problem}. A contract tests a word of the deck."
+            problem = (
+                f"{word} is not in {self.deck.source}"
+                if word
+                else "the case has no column called word"
             )
-        return Contract(self.deck.word(word), frozenset(inventory) or self.inventory)
+            raise InputError(f"{problem}, and a contract tests a word of the deck")
+        return Contract(
+            self.deck.word(word), self.inventory if inventory is None else frozenset(inventory)
+        )
 
     def case_of(self, word: str, inventory: Sequence[str] = (), id: str = "") -> Case:
         if not inventory and len(self.inventory) <= _INVENTORY_STORED:
@@ -75,17 +82,19 @@ class Course:
 
 
 def word_of(case: Case) -> str:
-    return str(_cell(case, "word", "tested_word", "tested") or case.target or "").strip()
+    return str(_cell(case, WORD_NAMES) or case.target or "").strip()
 
 
-def inventory_of(case: Case) -> list[str]:
-    """A list, or in a table a text with any separator between the words."""
-    listed = decoded(_cell(case, "inventory", "known", "words") or "")
+def inventory_of(case: Case) -> list[str] | None:
+    """A list, or in a table a text with any separator between the words. None if it has none."""
+    listed = decoded(_cell(case, INVENTORY_NAMES))
+    if listed in (None, ""):
+        return None
     return re.findall(
         r"\w+", " ".join(map(str, listed)) if isinstance(listed, list) else str(listed)
     )
 
 
-def _cell(case: Case, *names: str) -> object:
-    columns = Columns(case.columns)
-    return next((get(case.columns) for name in names if (get := columns.getter(name))), None)
+def _cell(case: Case, names: Sequence[str]) -> object:
+    cells = {squash(column): cell for column, cell in case.columns.items()}
+    return next((cells[each] for each in names if each in cells), None)

@@ -78,6 +78,10 @@ class Word:
     def stems(self) -> frozenset[str]:
         return stems_in(" ".join(self.senses))
 
+    @cached_property
+    def main_stems(self) -> frozenset[str]:
+        return stems_in(" ".join(self.main_senses))
+
     @property
     def is_grammatical(self) -> bool:
         """A translation shows nothing of such a word."""

@@ -3,33 +3,41 @@
 import os
 import re
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from gatewright.cards.deck import Deck, Word
 from gatewright.cards.pinyin import HAN, could_spell, sound_of
-from gatewright.cards.tables import DATA, Table, read_table
+from gatewright.cards.tables import DATA, Column, Table, read_table
 from gatewright.core import InputError
-from gatewright.files.grid import Line
 from gatewright.generate.vocabulary import MAX_WORDS
 from gatewright.generate.word_list import WORD_COLUMNS
 
 BUILT_IN = "the built-in deck"
 FIELDS = {
-    "word": WORD_COLUMNS,
-    "pinyin": ("pinyin", "pīnyīn", "reading", "pronunciation", "pinyinnumeric", "拼音"),
+    "word": ("simplified", "简体", *WORD_COLUMNS, "漢字"),
+    "pinyin": ("pinyin", "pīnyīn", "reading", "pronunciation", "拼音"),
     "gloss": (
-        *("gloss", "glosses", "meaning", "meanings", "english", "definition", "definitions"),
-        *("translation", "英文", "英语", "意思", "释义", "翻译"),
+        *("gloss", "glosses", "meaning", "meanings", "definition", "definitions", "english"),
+        *("translation", "英文", "英语", "意思", "释义", "含义", "翻译"),
     ),
     "id": ("id", "wordid", "guid"),
 }
 
 _MAX_CHARACTERS = 12
 _ASIDE = re.compile(r"[(（\[【][^()（）\][【】]*[)）\]】]")
-# Between a word and its pinyin, or the pinyin and the meaning, where they share a cell.
-_BETWEEN = re.compile(r"\s[-–—=]\s|[:：|]\s|[()（）\][【】]|\s")
+_HEADWORD = re.compile(
+    rf"[A-Z]?{HAN.pattern}(?:{HAN.pattern}|[A-Z]{{2,}}|（{HAN.pattern}）(?={HAN.pattern}))*"
+)
+# Between a word, its pinyin and its meaning, where they share a cell.
+_JOINERS = " \t-–—=:：,，;；|｜/"
+_WORD_EDGE = re.compile(r"[\s,，:：|=/()（）\][【】]+")
+_PART_OF_SPEECH = r"(?:[a-z]{1,4}\.|noun|verb|adj\w{0,6}|adv\w{0,3}|pron\w{0,3}|[nvad])"
+# Parts of speech, a lesson's number, an example's translation, or zhuyin.
+_NO_MEANING = re.compile(
+    rf"(?i){_PART_OF_SPEECH}(?:\W{{1,3}}{_PART_OF_SPEECH}){{0,4}}|.*\d|.{{12,}}[.?!]|\W?[ㄅ-ㄯ].*"
+)
 
 
 def read_deck(
@@ -37,11 +45,9 @@ def read_deck(
 ) -> Deck:
     path = DATA / "deck.csv" if source is None else Path(source)
     table = read_table(path, FIELDS, fields, notes)
-    has_tones = 2 * sum(bool(_word(table, e, False).pinyin) for e in table.lines) > len(table.lines)
     words: dict[str, Word] = {}
     skipped, doubled = [], []
-    for line in table.lines:
-        word = _word(table, line, has_tones)
+    for line, word in zip(table.lines, _words(table), strict=True):
         if not (word.text and word.gloss):
             skipped.append(line)
         elif (first := words.setdefault(word.text, word)) is not word:
@@ -68,42 +74,119 @@ def read_deck(
     return Deck(words.values(), BUILT_IN if source is None else str(path))
 
 
-def _word(table: Table, line: Line, has_tones: bool) -> Word:
-    """What the header does not name is told by its look."""
-    named = {field: table.cell(line, field) for field in table.places}
-    unnamed = [cell for at, cell in enumerate(line.cells) if at not in table.places.values()]
-    cells = [named.get("word", ""), *([named["gloss"]] if "gloss" in named else unnamed)]
-    parts = [each.strip() for cell in cells for each in cell.splitlines() if each.strip()]
-    chinese = next((each for each in parts if HAN.search(each[:2])), "")
-    if not (text := _headword(chinese)) or ("word" in named and chinese not in named["word"]):
-        return Word("", "")
-    beside = re.sub(r"^\S*?(?=\s|[(（\[【]|$)", "", chinese).strip()
-    rest = [e for e in (beside, *parts) if re.search(r"[^\W\d_]", HAN.sub("", e)) and e != chinese]
-    pinyin = named.get("pinyin", "")
-    if "pinyin" not in named:
-        pinyin, rest = _pinyin_among(rest, text, has_tones)
-    gloss = "; ".join(named["gloss"].splitlines()) if {"gloss", "pinyin"} <= named.keys() else None
-    gloss = gloss if gloss is not None else next((e for e in rest if not HAN.match(e)), "")
-    return Word(named.get("id") or text, text, unicodedata.normalize("NFC", pinyin), gloss)
+def read_known(source: str | os.PathLike[str], notes: list[str]) -> list[str]:
+    """The words of a plain list, with any separator, or of a file that could be a deck."""
+    table = read_table(Path(source), FIELDS, {}, notes)
+    cells = [cell for column in table.columns for cell in column.cells if cell]
+    is_list = 2 * sum(bool(re.search("[a-z]", each)) for each in cells) < len(table.lines)
+    if is_list and not table.columns[-1].name * (len(table.columns) > 1):
+        cells = [each for cell in cells for each in re.findall(r"\w+", _ASIDE.sub("", cell))]
+    else:
+        cells = list(word_column(table).cells)
+    if not (words := list(dict.fromkeys(filter(None, (headword(each)[0] for each in cells))))):
+        raise InputError(f"{source} has no Chinese words. Give one a line.")
+    return words
 
 
-def _headword(cell: str) -> str:
-    """Of "爸爸|爸", "白（形）" or "买 mǎi". A pattern such as 虽然……但是 is no single word."""
-    spaced = re.sub(rf"(?<={HAN.pattern}) (?={HAN.pattern})", "", _ASIDE.sub("", cell))
-    first = re.split(r"[\s|｜/、,;，；]", spaced.strip())[0].rstrip("！？!?。¹²³123")
-    is_word = first.isalnum() and HAN.search(first) and len(first) <= _MAX_CHARACTERS
-    return unicodedata.normalize("NFC", first) if is_word else ""
+def word_column(table: Table) -> Column:
+    def is_word(cell: str) -> bool:
+        word, beside = headword(cell)
+        return bool(word) and not (word[2:] and beside[:1] in ("。", "！", "？"))
+
+    def fitness(column: Column) -> tuple[bool, bool, int, int]:
+        holds_words = column.share(is_word) >= 0.5
+        length = sum(len(headword(each)[0]) for each in column.sample)
+        # Of the same words in two scripts, the simplified ones.
+        in_script = round(
+            10 * column.simplified / (2 * len(HAN.findall("".join(column.sample))) or 1)
+        )
+        return holds_words and length > 0, column.is_varied, -column.rank(FIELDS["word"]), in_script
+
+    return table.chosen.get("word") or max(table.columns, key=fitness)
 
 
-def _pinyin_among(parts: list[str], word: str, has_tones: bool) -> tuple[str, list[str]]:
-    """And the parts that are left. Without a tone, "he" or "ma" could be either."""
-    found = []
-    for at, part in enumerate(parts):
-        for end in [*(each.start() for each in _BETWEEN.finditer(part[:60])), len(part)]:
-            start, after = part[:end].strip(" ([（【"), part[end:].lstrip(" -–—=:：|)）]】")
-            rest = [*parts[:at], *[after] * bool(after), *parts[at + 1 :]]
-            if len(start) < 60 and could_spell(start, word):
-                found.append((start, rest))
-    toned = [each for each in found if sound_of(each[0]).tones]
-    neutral = [each for each in found if has_tones and each[1]]
-    return next(iter(toned or neutral), ("", parts))
+def headword(cell: str) -> tuple[str, str]:
+    """And the rest of the cell. Of "爸爸|爸" it is the first, and 虽然……但是 has none."""
+    lines = unicodedata.normalize("NFC", cell).splitlines()
+    for at, line in enumerate(lines):
+        if found := _HEADWORD.match(line := line.strip()):
+            word, beside = _ASIDE.sub("", found[0]), line[found.end() :]
+            if beside.startswith(("…", "..", "~")) or len(word) > _MAX_CHARACTERS:
+                break
+            return word, "\n".join([beside, *lines[:at], *lines[at + 1 :]]).strip()
+    return "", ""
+
+
+def _words(table: Table) -> list[Word]:
+    chinese = word_column(table)
+    texts, beside = zip(*map(headword, chinese.cells), strict=True)
+    ids = table.chosen.get("id") or next(
+        (each for each in table.columns if each.rank(FIELDS["id"]) < len(FIELDS["id"])), None
+    )
+    others = [each for each in table.columns if each is not chinese and each is not ids]
+    others.insert(0, Column("", [_without_variants(each) for each in beside]))
+    parted = [_parted(each, texts) for each in others]
+
+    def as_pinyin(column: Column) -> tuple[bool, bool, float]:
+        is_chosen = column.name == table.chosen.get("pinyin", Column("\0", ())).name != ""
+        return is_chosen, column.share(bool) >= 0.5, column.share(lambda each: not each.isascii())
+
+    def as_gloss(column: Column) -> tuple[bool, bool, int]:
+        means = column.share(lambda each: not _NO_MEANING.fullmatch(each))
+        is_named = column.is_called(FIELDS["gloss"]) and column.share(bool) >= 0.5
+        return is_named or means >= 0.5, is_named or column.is_varied, -column.rank(FIELDS["gloss"])
+
+    pinyin = table.chosen.get("pinyin") or max((each for each, _ in parted), key=as_pinyin)
+    gloss = max((each for _, each in parted), key=as_gloss)
+    if "gloss" in table.chosen:
+        gloss = _parted(table.chosen["gloss"], texts)[1]
+    table.check_overflow(gloss)
+    rows = zip(ids.cells if ids else texts, texts, pinyin.cells, gloss.cells, strict=True)
+    return [Word(id or text, text, _tidy(sound), meaning) for id, text, sound, meaning in rows]
+
+
+def _without_variants(beside: str) -> str:
+    return re.sub(rf"^(?:[\W¹²³\d]*{HAN.pattern}+[)）]?|[¹²³\d！？。])+", "", beside[:2000])
+
+
+def _tidy(pinyin: str) -> str:
+    return re.sub(r" r5?$", "r", unicodedata.normalize("NFC", pinyin))
+
+
+def _parted(column: Column, words: Sequence[str]) -> tuple[Column, Column]:
+    """Its pinyin, and its other text. "he" or "ma" is pinyin only in a column that mostly is."""
+    rows = [_pinyin_in(cell, word) for cell, word in zip(column.cells, words, strict=True)]
+    whole = sum(bool(sound and (sound_of(sound).tones or not rest)) for sound, rest in rows)
+    if 2 * whole <= sum(map(bool, column.cells)):
+        rows = [
+            row if sound_of(row[0]).tones else ("", _prose(cell.splitlines()))
+            for row, cell in zip(rows, column.cells, strict=True)
+        ]
+    sounds, rests = zip(*rows, strict=True)
+    return Column(column.name, sounds), Column(column.name, rests)
+
+
+def _pinyin_in(cell: str, word: str) -> tuple[str, str]:
+    """It is a line of the cell, or starts or ends one."""
+    lines, found = cell.splitlines(), []
+    for at, line in enumerate(lines[:4] if word else ()):
+        edges = [each.span() for each in _WORD_EDGE.finditer(line)]
+        starts = [(line[:start], line[start:].lstrip(" )）]】")) for start, _ in edges[:10]]
+        ends = [(line[end:], line[:end].rstrip(" (（[【")) for _, end in edges[-8:]]
+        for sound, rest in [(line, ""), *starts, *ends]:
+            sound = sound.strip(_JOINERS + "()（）[]【】")
+            if len(sound) < 50 and could_spell(sound, word):
+                found.append((sound, _prose([*lines[:at], rest, *lines[at + 1 :]])))
+    toned = (each for each in found if sound_of(each[0]).tones)
+    return next(toned, None) or next(iter(found), None) or ("", _prose(lines))
+
+
+def _prose(lines: Sequence[str]) -> str:
+    """Up to an example in Chinese."""
+    kept: list[str] = []
+    for line in filter(None, (each.strip(_JOINERS) for each in lines)):
+        if kept and HAN.match(line):
+            break
+        is_reading = HAN.match(line) or re.fullmatch(r"(?:[a-z:]{1,7}[1-5] ?)+", line)
+        kept += [line] * bool(re.search(r"[^\W\d_]", line) and not is_reading)
+    return "; ".join(kept)

@@ -92,7 +92,8 @@ class Distractors:
 def might_fit(tested: Word, other: Word, translated: frozenset[str]) -> bool:
     """As 爸 does for 爸爸, or 吧 for 吗. Code can only be careful: it takes a reader to be sure."""
     return bool(
-        other.stems & (tested.stems | translated)
+        other.main_stems & tested.main_stems
+        or other.stems & translated
         or set(other.senses) & set(tested.senses)
         or other.text in tested.text
         or tested.text in other.text

@@ -5,11 +5,10 @@ from collections.abc import Mapping
 
 from gatewright.cards.card import view
 from gatewright.cards.contract import Course
-from gatewright.cards.deck_file import read_deck
+from gatewright.cards.deck_file import read_deck, read_known
 from gatewright.cards.rules import card_rules
 from gatewright.core import Verifier
 from gatewright.generate.checks import Shown
-from gatewright.generate.word_list import read_words
 from gatewright.models import Model
 from gatewright.verifiers.combinators import AllOf
 from gatewright.verifiers.judges import Judge
@@ -58,7 +57,7 @@ def read_course(
     fields: Mapping[str, str],
     notes: list[str],
 ) -> Course:
-    known, others = (read_words(each, notes) if each else [] for each in (inventory, lexicon))
+    known, others = (read_known(each, notes) if each else [] for each in (inventory, lexicon))
     return Course(read_deck(deck, fields, notes), known, others)
 
 

@@ -8,7 +8,12 @@ HAN = re.compile(r"[\u3007\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003ffff]")
 
 # The breve is often typed for the third tone.
 _TONES = {"\u0304": "1", "\u0301": "2", "\u030c": "3", "\u0306": "3", "\u0300": "4"}
-_SYLLABLE = r"(?:(?:[zcs]h|[b-df-hj-np-tw-z])?[aeiouv]{1,3}(?:ng?|r)?|r)"
+_OPEN = r"a[io]?|ei?|ou?"
+_INITIAL = r"(?:[zcs]h|[b-df-hj-np-tw-z])"
+_SYLLABLE = (
+    rf"(?:(?:{_INITIAL}(?:{_OPEN}|i(?:ao?|[eou])?|u(?:ai?|[eio])?|ve?)|{_OPEN})(?:ng?|r)?|r)"
+)
+_SYLLABLES = re.compile(f"{_SYLLABLE}{{1,6}}")
 _MAX_SYLLABLES = 8
 
 
@@ -21,7 +26,7 @@ class Sound(NamedTuple):
 
 def sound_of(pinyin: str) -> Sound:
     """Of the first reading, where several are given."""
-    first = re.split(r"[/,;|]", unicodedata.normalize("NFD", pinyin.lower()))[0]
+    first = re.split(r"[/,;|]", unicodedata.normalize("NFKD", pinyin.lower()))[0]
     first = re.sub(r"u(?:\u0308|:)", "v", first)
     tones = "".join(_TONES.get(each, each) for each in first if each in _TONES or each in "1234")
     return Sound(re.sub(r"[^a-z]", "", first), tones)
@@ -30,14 +35,22 @@ def sound_of(pinyin: str) -> Sound:
 def could_spell(text: str, word: str) -> bool:
     """It is as many syllables as the word has characters, but for a final 儿."""
     count = len(HAN.findall(word))
-    if count > _MAX_SYLLABLES or HAN.search(text):
+    readings = re.split(r" ?/ ?", text)
+    if readings[1:]:
+        return all(could_spell(each, word) for each in readings)
+    if (
+        count > _MAX_SYLLABLES
+        or HAN.search(text)
+        or re.search(r"[,，;|:：=(\[]", text.replace("u:", "v"))
+    ):
         return False
     fewest = max(count - word.endswith(("儿", "兒")), 1)
     return bool(re.fullmatch(rf"{_SYLLABLE}{{{fewest},{max(count, 1)}}}", sound_of(text).letters))
 
 
-def is_pinyin_line(text: str) -> bool:
-    """By the first and the third tone, whose marks the usual languages of translation lack."""
-    return bool(
-        re.search(r"[aeiou][\u0304\u030c]|[a-z][1-4]\b", unicodedata.normalize("NFD", text))
-    )
+def is_pinyin(text: str) -> bool:
+    """Nothing but syllables, and some with a tone."""
+    words = re.findall(r"[\w\u0300-\u036f]+", unicodedata.normalize("NFD", text[:200]))
+    sounds = list(map(sound_of, words))
+    spelt = (len(e.letters) < 20 and _SYLLABLES.fullmatch(e.letters) for e in sounds)
+    return 2 * sum(bool(each.tones) for each in sounds) >= len(sounds) > 0 and all(spelt)

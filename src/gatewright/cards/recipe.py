@@ -3,6 +3,7 @@
 import json
 import random
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 from gatewright.cards.card import Card, assemble
@@ -132,7 +133,9 @@ class CardRecipe(Recipe):
         offered = [each for each in offered if each.word.text not in used] or offered
         picked: _Picked = [(each, None) for each in offered[:1]]
         if self._writer and offered:
-            picked = [self._generators_pick(turn, contract, sentence, offered[:_OFFERED])]
+            # Where it cannot pick, code's choice stands, and a good sentence is not lost.
+            with suppress(Refused):
+                picked = [self._generators_pick(turn, contract, sentence, offered[:_OFFERED])]
         translated, chance = stems_in(translation), random.Random(turn.seed)
         safe = [each for each in offered if not might_fit(contract.word, each.word, translated)]
         while len(picked) < OPTIONS - 1:
@@ -179,7 +182,11 @@ class CardRecipe(Recipe):
             card.translation = self._translate(turn, card.sentence, verdict.explanation)
         if not reasons & OF_OPTIONS:
             return card.model_dump_json()
-        picked = self._pick(turn, contract, card.sentence, card.translation, card.distractors)
+        translated, word = stems_in(card.translation), self._course.deck.word
+        risky = [e for e in card.distractors if might_fit(contract.word, word(e), translated)]
+        picked = self._pick(
+            turn, contract, card.sentence, card.translation, risky or card.distractors
+        )
         return self._card(turn, contract, card.sentence, card.translation, picked)
 
     def advise(self, turn: Turn) -> Mapping[str, Any]:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from gatewright.cards.card import TESTED, Card, question_of
 from gatewright.cards.contract import PUNCTUATION, Contract, Course
 from gatewright.cards.distractors import evidence
-from gatewright.cards.pinyin import HAN
+from gatewright.cards.pinyin import HAN, is_pinyin
 from gatewright.core import Case
 from gatewright.generate.checks import Faults, Rules
 
@@ -15,7 +15,7 @@ MAX_TRANSLATION = 300
 OPTIONS = 3
 
 _ENDS = PUNCTUATION.ends + ".!?"
-_ONE_SENTENCE = re.compile(f"[^{_ENDS}]+[{_ENDS}]+")
+_ONE_SENTENCE = re.compile(rf"\w+(?:[^\w{_ENDS}]{{1,2}}\w+)*[{_ENDS}]{{1,2}}")
 
 
 def card_rules(course: Course) -> Rules:
@@ -50,10 +50,12 @@ def sentence_faults(course: Course, contract: Contract, sentence: str) -> Faults
 
 
 def translation_faults(translation: str) -> Faults:
-    if any(map(str.isalpha, translation)) and len(translation) <= MAX_TRANSLATION:
-        is_chinese = HAN.search(translation)
-        return [("translation", "The translation has Chinese in it.")] if is_chinese else []
-    return [("translation", "The translation is empty, or far too long.")]
+    if not any(map(str.isalpha, translation)) or len(translation) > MAX_TRANSLATION:
+        return [("translation", "The translation is empty, or far too long.")]
+    is_japanese = re.search(r"[\u3040-\u30ff]", translation)
+    if is_pinyin(translation) or (HAN.search(translation) and not is_japanese):
+        return [("translation", "The translation has Chinese in it.")]
+    return []
 
 
 def _of_tokens(course: Course, contract: Contract, card: Card) -> Iterator[tuple[str, str]]:

@@ -3,10 +3,11 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from itertools import accumulate
 
 from gatewright.cards.bank import Sentence
 from gatewright.cards.contract import Contract, Course
-from gatewright.cards.deck import stems_in
+from gatewright.cards.deck import Word, stems_in
 from gatewright.cards.rules import MAX_SENTENCE, sentence_faults, translation_faults
 
 _BEST_LENGTH = 8
@@ -31,11 +32,22 @@ class Shelf:
 
     def suiting(self, contract: Contract) -> Iterator[Sentence]:
         """The best first."""
-        ranked = self._ranked(contract.word.text)
-        return (each for each in ranked if not sentence_faults(self._course, contract, each.text))
+        for each in self._ranked(contract.word.text):
+            if not sentence_faults(self._course, contract, each.text) and _tests(
+                each, contract.word
+            ):
+                yield each
 
     def holding(self, contract: Contract) -> list[str]:
-        return [each.text for each in self._ranked(contract.word.text)]
+        return [e.text for e in self._ranked(contract.word.text) if _tests(e, contract.word)]
+
+    def why_none(self, contract: Contract) -> str:
+        if not self._ranked(contract.word.text):
+            return "No sentence of the bank has it."
+        faults = [sentence_faults(self._course, contract, each) for each in self.holding(contract)]
+        if all("no-tested-word" in dict(each) for each in faults):
+            return "The bank has it only inside other words."
+        return f"No sentence of the bank suits it. {min(faults, key=len)[0][1]}"
 
     def _rank(self, text: str) -> list[Sentence]:
         word = self._course.deck.word(text)
@@ -54,6 +66,24 @@ class Shelf:
         return sorted((each for each in rarest if text in each.text), key=flaws)
 
 
+def _tests(sentence: Sentence, word: Word) -> bool:
+    """零 in 零钱 "small change" does not. 茶 in 喝茶 does, since the translation shows its meaning.
+
+    The deck knows too few words to tell that, so a segmenter with a full dictionary is asked.
+    """
+    if word.is_grammatical or word.stems & stems_in(sentence.translation):
+        return True
+    start = sentence.text.index(word.text)
+    edges = {0, *accumulate(map(len, _segmented(sentence.text)))}
+    return {start, start + len(word.text)} <= edges
+
+
+def _segmented(text: str) -> list[str]:
+    import rjieba
+
+    return list(rjieba.cut(text.encode(errors="replace").decode(), hmm=False))
+
+
 def unlocking(course: Course, contract: Contract, sentences: Sequence[str]) -> dict[str, object]:
     """Why none of these sentences will do, and the fewest words that would let one in."""
     ways: dict[tuple[str, ...], str] = {}
@@ -65,9 +95,12 @@ def unlocking(course: Course, contract: Contract, sentences: Sequence[str]) -> d
 
 
 def _missing(course: Course, contract: Contract, sentence: str) -> list[str]:
-    """Unknown characters that stand together are most likely one word."""
+    """A character that the course does not know is named by the dictionary's word around it."""
+    around = [word for word in _segmented(sentence) for _ in word]
     pieces = course.split(sentence, contract)
-    for at in reversed(range(1, len(pieces))):
-        if pieces[at - 1].kind == pieces[at].kind == "outside":
-            pieces[at - 1] = pieces[at - 1]._replace(text=pieces[at - 1].text + pieces.pop(at).text)
-    return contract.missing(pieces)
+    starts = accumulate((len(each.text) for each in pieces), initial=0)
+    named = (
+        each._replace(text=around[at]) if each.kind == "outside" and not each.text[1:] else each
+        for each, at in zip(pieces, starts, strict=False)
+    )
+    return contract.missing(named)

@@ -1,57 +1,152 @@
-"""What decks and banks share as files: a header that may be missing, and Chinese in every row."""
+"""A file with Chinese in it, as columns. Any header only hints at what they hold."""
 
-from collections.abc import Mapping, Sequence
+import re
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from gatewright.cards.pinyin import HAN
+from gatewright.cards.pinyin import HAN, is_pinyin
 from gatewright.core import InputError
 from gatewright.files.grid import Line, read_grid
 from gatewright.files.names import squash
+from gatewright.generate.word_list import BULLET
 
 DATA = Path(__file__).with_name("data")
 _HEAD = 20
+_WEIGHED = 200
+
+Names = Mapping[str, Sequence[str]]
+
+
+class Column(NamedTuple):
+    name: str
+    cells: Sequence[str]
+
+    @property
+    def sample(self) -> Sequence[str]:
+        return self.cells[:: len(self.cells) // _WEIGHED + 1]
+
+    def share(self, holds: Callable[[str], object]) -> float:
+        return sum(bool(cell and holds(cell)) for cell in self.sample) / len(self.sample)
+
+    @property
+    def is_varied(self) -> bool:
+        """Unlike a lesson's number, a language's code or a part of speech."""
+        return 2 * len(set(filter(None, self.sample))) > sum(map(bool, self.sample))
+
+    @property
+    def simplified(self) -> int:
+        return len("".join(HAN.findall("".join(self.sample))).encode("gb2312", "ignore"))
+
+    def rank(self, usual: Sequence[str]) -> int:
+        """0 for the best of these names, and the lower the better. "English meaning" has two."""
+        words = [squash(self.name), *re.findall(r"\w+", self.name.casefold())]
+        held = (
+            at + len(usual) * (each != words[0])
+            for at, each in enumerate(usual)
+            if each in words or (each[1:] and HAN.match(each) and each in self.name)
+        )
+        return min(held, default=2 * len(usual))
+
+    def is_called(self, usual: Sequence[str]) -> bool:
+        return self.rank(usual) < 2 * len(usual)
 
 
 class Table(NamedTuple):
-    """`places` has the column of each field that the header names."""
+    """`chosen` has the columns that the user named. `overflow` is a line with cells to spare."""
 
-    header: list[str]
-    places: dict[str, int]
-    lines: list[Line]
+    path: Path
+    lines: Sequence[Line]
+    columns: Sequence[Column]
+    chosen: Mapping[str, Column]
+    overflow: Line | None
 
-    def cell(self, line: Line, field: str) -> str:
-        at = self.places.get(field, len(line.cells))
-        return line.cells[at] if at < len(line.cells) else ""
+    def check_overflow(self, prose: Column | None) -> None:
+        """Those cells went to the last column, which is right only if that holds the prose."""
+        if (
+            self.overflow
+            and self.columns[-1].name
+            and (prose and prose.name) != self.columns[-1].name
+        ):
+            raise InputError(
+                f"{self.path}, line {self.overflow.number}: more cells than the header has. Put "
+                "double quotes around a cell that contains the separator."
+            )
 
 
-def read_table(
-    path: Path, names: Mapping[str, Sequence[str]], fields: Mapping[str, str], notes: list[str]
-) -> Table:
-    """`names` are each field's usual names, the Chinese one first. `fields` are the user's own."""
+def read_table(path: Path, names: Names, fields: Mapping[str, str], notes: list[str]) -> Table:
+    if path.suffix.lower() in (".apkg", ".colpkg"):
+        raise InputError(f"{path} is an Anki package. In Anki, export as Notes in Plain Text.")
     lines = read_grid(path, notes)
     if not any(HAN.search(cell) for line in lines for cell in line.cells):
         raise InputError(f"{path} has no Chinese in it. If it should, save it as UTF-8.")
-    chosen = {field: [squash(fields[field])] for field in names if field in fields}
-    names, chinese = {**names, **chosen}, next(iter(names))
-    table = Table([], {}, lines)
-    for index, line in enumerate(lines[:_HEAD]):
-        heads = list(map(squash, line.cells))
-        found = {
-            field: next((e for e in usual if e in heads), None) for field, usual in names.items()
-        }
-        places = {field: heads.index(name) for field, name in found.items() if name}
-        # In a row of data, a usual name may be the meaning of the Chinese beside it.
-        others = (cell for at, cell in enumerate(line.cells) if at not in places.values())
-        is_data = any(map(HAN.search, others)) and not chosen
-        if chinese in places and (len(places) > 2 or not is_data) and lines[index + 1 :]:
-            below = Table(line.cells, places, lines[index + 1 :])
-            if any(HAN.search(below.cell(each, chinese)) for each in below.lines[:_HEAD]):
-                table = below
-                break
-    if missing := [field for field in chosen if field not in table.places]:
-        raise InputError(
-            f"--field {missing[0]}={fields[missing[0]]}: {path} has no header with that column "
-            f"and one for {chinese}. Its first line is: {', '.join(lines[0].filled)[:200]}"
-        )
-    return table
+    own = {field: [squash(fields[field])] for field in names if field in fields}
+    header, lines = _below_header(lines, {**names, **own})
+    widths = Counter(map(_width, lines))
+    width = len(header) or widths.most_common(1)[0][0]
+    if not header and 2 * sum(map(_is_typed, lines)) > len(lines):
+        width = 1
+    if width == 1:
+        lines = _gathered(lines)
+    rows = [[*e.cells[: width - 1], ", ".join(filter(None, e.cells[width - 1 :]))] for e in lines]
+    columns = [
+        Column(name, [row[at] if at < len(row) else "" for row in rows])
+        for at, name in enumerate(header or [""] * width)
+    ]
+    chosen = {field: _chosen(path, columns, field, fields[field]) for field in own}
+    return Table(path, lines, columns, chosen, next((e for e in lines if _width(e) > width), None))
+
+
+def _width(line: Line) -> int:
+    return max(at for at, cell in enumerate(line.cells, 1) if cell)
+
+
+def _is_typed(line: Line) -> bool:
+    """Prose follows the Chinese in its cell, so the commas after that separate nothing."""
+    has_both = re.search(rf"{HAN.pattern}\W+[A-Za-z]", line.filled[0])
+    return bool(has_both and line.typed) and not re.search('[\t"]', line.typed)
+
+
+def _below_header(lines: list[Line], names: Names) -> tuple[list[str], list[Line]]:
+    """Titles stand above a header, and no row of data does."""
+    found: tuple[list[str], list[Line]] = [], lines
+    for at, line in enumerate(lines[: min(_HEAD, len(lines) - 1)]):
+        cells = [Column(each, ()) for each in line.filled if len(each) < 40]
+        named = [each for each in cells if any(map(each.is_called, names.values()))]
+        fields = [usual for usual in names.values() if any(e.is_called(usual) for e in named)]
+        scripts = {bool(HAN.search(each)) for each in line.filled}
+        # 意思,meaning is a row of data.
+        is_header = len(named) > 1 and len(fields) > 1 if len(scripts) > 1 else bool(named)
+        if len(line.filled) == 1:
+            is_header = any(squash(line.filled[0]) in usual for usual in names.values())
+            is_header &= _width(lines[-1]) == 1
+        if is_header and not any(map(is_pinyin, line.filled)):
+            found = line.cells[: _width(line)], lines[at + 1 :]
+        if (True in scripts and len(line.filled) > 1) or (is_header and len(fields) > 1):
+            break
+    return found
+
+
+def _gathered(lines: Sequence[Line]) -> list[Line]:
+    """Where each Chinese line has its pinyin and meaning on the lines below it."""
+    texts = [BULLET.sub("", ", ".join(each.filled), count=1) for each in lines]
+    if 3 * sum(not HAN.search(each) for each in texts) < len(texts):
+        return [Line(line.number, [text]) for line, text in zip(lines, texts, strict=True)]
+    groups: list[tuple[int, list[str]]] = []
+    for line, text in zip(lines, texts, strict=True):
+        if HAN.search(text) or not groups:
+            groups.append((line.number, []))
+        groups[-1][1].append(text)
+    return [Line(number, ["\n".join(parts)]) for number, parts in groups]
+
+
+def _chosen(path: Path, columns: Sequence[Column], field: str, name: str) -> Column:
+    for number, column in enumerate(columns, 1):
+        if squash(name) in (squash(column.name), str(number)):
+            return column
+    offered = (f"{n} ({e.name or e.cells[0][:20]})" for n, e in enumerate(columns, 1))
+    raise InputError(
+        f"--field {field}={name}: {path} has no such column. Give a name or a number: "
+        f"{', '.join(offered)}."
+    )

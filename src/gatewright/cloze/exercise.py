@@ -6,6 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from itertools import count
 from typing import Any
+from zlib import crc32
 
 from gatewright.core import Verdict
 from gatewright.files.columns import Columns, decoded
@@ -14,21 +15,23 @@ from gatewright.generate.recipe import Refused
 MARKER = re.compile(r"\{(\d{1,3})\}")
 MAX_CHARACTERS = 50_000
 NAMES = {
-    "text": ("text", "passage", "sentence", "lückentext"),
+    "text": ("text", "passage", "sentence", "question", "lückentext", "satz"),
     "gaps": ("gaps", "blanks", "lücken"),
     "grammar": ("grammar", "grammar_point", "topic", "grammatik", "thema"),
     "options": ("options", "choices", "optionen"),
     "wrong": ("wrong", "distractors"),
-    "answer": ("answer", "key", "correct", "correct_answer", "solution", "lösung"),
+    "answer": ("answer", "key", "correct", "correct_answer", "solution", "lösung", "antwort"),
     "explanation": ("explanation", "why", "rule", "erklärung"),
 }
 
 _BLANK = r"(?:_{2,}|…{2,}|\.{4,})"
 # As people type a gap: (1) ___, ___ [1], __1__, {{1}}, [1], or a bare line.
 _TYPED = re.compile(
-    rf"[(\[](\d{{1,3}})[)\]] ?{_BLANK}|_+(\d{{1,3}})_+|{_BLANK} ?[(\[](\d{{1,3}})[)\]]"
-    rf"|\{{\{{?(\d{{1,3}})\}}?\}}|\[(\d{{1,3}})\]|{_BLANK}"
+    rf"[(\[](\d{{1,3}})[)\]] ?{_BLANK}|_{{2,}}[(\[]?(\d{{1,3}})[)\]]?_*"
+    rf"|{_BLANK} [(\[](\d{{1,3}})[)\]]|\{{\{{?(\d{{1,3}})\}}?\}}|\[(\d{{1,3}})\]|{_BLANK}"
 )
+_DOTS = re.compile(r"(?:\((\d{1,3})\) ?)?(?:…|\.\.\.)")
+_LETTER = re.compile(r"(?i)(?:^|(?<=\s))\(?([a-f])(?:\) *|[.:] +)")
 _GAP_NUMBER = re.compile(r": gap (\d+)$")
 
 
@@ -107,17 +110,24 @@ def numbered(text: str) -> str:
         place = next(places)
         return f"{{{int(next(filter(None, typed.groups()), place))}}}"
 
-    return _TYPED.sub(marker, text.strip())
+    text = (_TYPED if _TYPED.search(text) else _DOTS).sub(marker, text.strip())
+    # On a sheet, the numbers may run on from the exercise before.
+    first = min(map(int, MARKER.findall(text)), default=1)
+    return MARKER.sub(lambda each: f"{{{int(each[1]) - first + 1}}}", text)
 
 
 def _gap(number: int, fields: Any) -> Gap:
     if not isinstance(fields, dict):
         raise Refused("form", f"Gap {number} needs options, an answer and an explanation.")
     answer, options = field(fields, "answer"), _listed(field(fields, "options"))
-    key = "" if answer is None else str(answer).strip()
+    if answer is None:
+        raise Refused("form", f"Gap {number} has no answer. Call its column or key answer.")
+    key = str(answer).strip()
+    if key not in options and (lettered := _LETTER.match(key)) and key[lettered.end() :] in options:
+        key = key[lettered.end() :]
     if not options and (wrong := _listed(field(fields, "wrong"))):
-        # The key moves along, so that its place tells nothing.
-        at = number % (len(wrong) + 1)
+        # So that the key's place tells nothing.
+        at = crc32(ascii([number, wrong, key]).encode()) % (len(wrong) + 1)
         options = [*wrong[:at], key, *wrong[at:]]
     letters = dict(zip("abcdef", options, strict=False))
     if key not in options and key.lower().rstrip(").") in letters:
@@ -132,14 +142,16 @@ def _gap(number: int, fields: Any) -> Gap:
 
 
 def _listed(options: Any) -> list[str]:
-    options = decoded(options)
-    if isinstance(options, str):
+    if isinstance(options := decoded(options), str):
+        letters = "".join(_LETTER.findall(options)).lower()
+        if letters[1:] and "abcdef".startswith(letters) and _LETTER.match(options):
+            return [each.strip(" \n|;/,") for each in _LETTER.split(options)[2::2]]
         separator = next((each for each in "\n|;/," if each in options), "|")
-        options = options.split(separator)
+        options = re.sub(r"^\((.*)\)$", r"\1", options.strip()).split(separator)
     listed = list(options.values()) if isinstance(options, dict) else options
     texts = [str(each).strip() for each in listed] if isinstance(listed, list) else []
-    bare = [re.sub(r"(?i)^\(?[a-f]\) *", "", each) for each in texts]
-    return bare if all(map(str.__ne__, bare, texts)) else texts
+    is_lettered = all(map(_LETTER.match, texts))
+    return [_LETTER.sub("", each, count=1) if is_lettered else each for each in texts]
 
 
 def at_gap(reason: str, number: int) -> str:

@@ -3,10 +3,12 @@
 import os
 import re
 from collections.abc import Iterator, Mapping
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
 from gatewright.cloze.exercise import NAMES, Exercise, field
+from gatewright.cloze.rules import MAX_GAPS
 from gatewright.core import InputError
 from gatewright.files import Row, read_rows
 from gatewright.files.columns import Columns, decoded
@@ -14,6 +16,7 @@ from gatewright.files.names import squash
 from gatewright.files.text import read_lines
 from gatewright.generate.recipe import Refused
 
+_LETTERS = "abcdef"
 _OPTION_COLUMN = re.compile(r"(?:option|choice)[a-f1-6]|[a-f]")
 _WRONG_COLUMN = re.compile(r"(?:wrong|distractor)[a-f1-6]")
 
@@ -21,7 +24,7 @@ _WRONG_COLUMN = re.compile(r"(?:wrong|distractor)[a-f1-6]")
 def read_exercises(source: str | os.PathLike[str], notes: list[str]) -> dict[str, Exercise]:
     """By their ids, or else their lines."""
     path, exercises = Path(source), dict[str, Exercise]()
-    for line, fields in _records(_rows(path, notes)):
+    for line, fields in _records(_with_plain_keys(path, _rows(path, notes))):
         try:
             exercise = Exercise.of(fields)
         except Refused as refusal:
@@ -58,7 +61,7 @@ def _records(rows: list[Row]) -> Iterator[tuple[int, Mapping[str, Any]]]:
             yield line, {"id": _cell(values, "id"), **whole}
         else:
             open_one = open_one or (line, {**values, "gaps": []})
-            open_one[1]["gaps"].append(_gap_in(values))
+            open_one[1]["gaps"] = _in_order([*open_one[1]["gaps"][: MAX_GAPS + 1], values])
     if open_one:
         yield open_one
 
@@ -71,11 +74,45 @@ def _whole(values: Mapping[str, Any]) -> Mapping[str, Any] | None:
 
 
 def _gap_in(values: Mapping[str, Any]) -> dict[str, Any]:
-    spread = {
-        name: [cell for column, cell in values.items() if cell and like.fullmatch(squash(column))]
-        for name, like in (("options", _OPTION_COLUMN), ("wrong", _WRONG_COLUMN))
-    }
-    return {**values, **{name: cells for name, cells in spread.items() if cells}}
+    """An empty cell before a filled one is kept, so that the letters stay with their options."""
+    gap = dict(values)
+    for name, like in (("options", _OPTION_COLUMN), ("wrong", _WRONG_COLUMN)):
+        cells = [cell or "" for column, cell in values.items() if like.fullmatch(squash(column))]
+        while cells and not cells[-1]:
+            cells.pop()
+        gap |= {name: cells} if cells else {}
+    return gap
+
+
+def _with_plain_keys(path: Path, rows: list[Row]) -> list[Row]:
+    """Under columns a, b and c, the answer "a" may be that letter or that word."""
+    gaps = [(line, _gap_in(values)) for line, values in rows]
+    keyed = [
+        (line, gap, str(field(gap, "answer")).strip(), gap["options"])
+        for line, gap in gaps
+        if isinstance(gap.get("options"), list)
+        and any(map(_OPTION_COLUMN.fullmatch, map(squash, gap)))
+    ]
+    are_letters = all(
+        key.lower() in _LETTERS[: len(options)] and len(key) == 1 for *_, key, options in keyed
+    )
+    is_settled = any(key not in options for *_, key, options in keyed)
+    for line, gap, key, options in keyed if are_letters else ():
+        meant = options[_LETTERS.index(key.lower())]
+        if not is_settled and meant != key:
+            raise InputError(
+                f"{path}, line {line}: the answer {key!r} could be that option, or the column with "
+                f"{meant!r}. Write the letter as {key}), or the option's text in other rows too."
+            )
+        gap["answer"] = meant
+    return [Row(*each) for each in gaps]
+
+
+def _in_order(gaps: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    numbers = [str(_cell(each, "gap") or "").strip() for each in gaps]
+    if not all(map(str.isdecimal, numbers)):
+        return gaps
+    return [gap for _, gap in sorted(zip(map(int, numbers), gaps, strict=True), key=itemgetter(0))]
 
 
 def _cell(values: Mapping[str, Any], name: str) -> Any:

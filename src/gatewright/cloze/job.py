@@ -73,12 +73,16 @@ def check_cloze(
 ) -> Run:
     """`grammar` is the point of those exercises that state none."""
     notes, cases = list[str](), []
-    for name, exercise in read_exercises(source, notes).items():
+    exercises = read_exercises(source, notes)
+    is_explained = any(gap.explanation for each in exercises.values() for gap in each.gaps)
+    if not is_explained:
+        notes.append(f"{source} has no explanations, so none is checked.")
+    for name, exercise in exercises.items():
         exercise = replace(exercise, grammar=exercise.grammar or "; ".join(grammar))
         point = f" Grammar point: {exercise.grammar}." * bool(exercise.grammar)
         cases.append(Case(name, f"A {language} gap exercise.{point}", output=exercise.to_json()))
     facts = {"exercises": f"{source}, {len(cases):,}", **_checkers(judge, solvers)}
-    recipe = Existing(stages(judge, solvers, language))
+    recipe = Existing(stages(judge, solvers, language, is_explained))
     job = Job(recipe, None, cases, source, partial(_conclude, cases), facts, notes)
     return run_job(job, replace(ladder, attempts=1), **running)
 
@@ -101,5 +105,6 @@ def _conclude(cases: Sequence[Case], climbs: Sequence[Climb]) -> dict[str, Any]:
     return {
         "exercises": [{"id": name, **asdict(each)} for name, each in usable],
         "texts": [each.filled() for _, each in usable],
+        "distinct": len({each.text for _, each in usable}),
         "unmet": unmet,
     }

@@ -65,14 +65,14 @@ class _ByGap(Wrapper):
             yield self._read(verdict, gaps) if verdict.rejected else verdict
 
 
-def review(model: Model, language: str) -> Verifier:
+def review(model: Model, language: str, is_explained: bool) -> Verifier:
     def judge_for(gaps: int) -> Judge:
         criteria = {
             "language": f"With its keys in place, the passage is faultless {language}.",
             "topic": "On the whole, the gaps practise the stated grammar point.",
             **{
                 f"explanation_{each}": f"Gap {each} is explained by the true rule for its key."
-                for each in range(1, gaps + 1)
+                for each in range(1, gaps * is_explained + 1)
             },
         }
         return Judge(model, _REVIEW.replace("LANGUAGE", language), name="review", criteria=criteria)

@@ -63,11 +63,12 @@ def plant(output: str, case: Mapping[str, Any]) -> dict[str, str]:
     return {kind: each.to_json() for kind, each in made.items() if each}
 
 
-def _second_right(exercise: Exercise, also_right: Mapping[str, str]) -> Exercise | None:
+def _second_right(exercise: Exercise, also_right: Mapping[str, Any]) -> Exercise | None:
     for number, gap in enumerate(exercise.gaps, 1):
         other = also_right.get(str(number)) if also_right else _equal_of(exercise, number)
         wrong = [each for each in gap.options if each != gap.answer]
-        if other and wrong and other not in gap.options:
+        other = other[0] if isinstance(other, list) and other else other
+        if isinstance(other, str) and wrong and other not in gap.options:
             options = [other if each == wrong[-1] else each for each in gap.options]
             return _with_gap(exercise, number, replace(gap, options=options))
     return None
@@ -114,7 +115,10 @@ def _swapped(text: str, pair: Sequence[str]) -> str:
         opposite = pair[term[0].lower() == pair[0]]
         return opposite.capitalize() if term[0][0].isupper() else opposite
 
-    return re.sub(rf"(?i)\b(?:{'|'.join(pair)})", other, text)
+    swapped = re.sub(rf"(?i)\b(?:{'|'.join(pair)})", other, text)
+    # "An dative" would give the defect away.
+    swapped = re.sub(r"\b([Aa])n(?= (?:dative|regular))", r"\1", swapped)
+    return re.sub(r"\b([Aa])(?= (?:accusative|irregular))", r"\1n", swapped)
 
 
 def _with_gap(exercise: Exercise, number: int, gap: Gap) -> Exercise:

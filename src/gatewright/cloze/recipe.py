@@ -78,7 +78,8 @@ class ClozeRecipe(Recipe):
     def assemble(self, turn: Turn, draft: str) -> str:
         """Code places the keys, as evenly as their number allows."""
         written, chance = json.loads(draft), random.Random(turn.seed)
-        places = [each % (_WRONG + 1) for each in range(len(written["gaps"]))]
+        first = chance.randrange(_WRONG + 1)
+        places = [(first + each) % (_WRONG + 1) for each in range(len(written["gaps"]))]
         chance.shuffle(places)
         gaps = [_gap(*each) for each in zip(written["gaps"], places, strict=True)]
         return Exercise(turn.case.columns["grammar"], numbered(written["text"]), gaps).to_json()

@@ -11,20 +11,22 @@ from gatewright.models import Model
 from gatewright.verifiers.combinators import AllOf
 
 
-def stages(model: Model | None, solvers: Sequence[Model], language: str) -> list[Stage]:
+def stages(
+    model: Model | None, solvers: Sequence[Model], language: str, is_explained: bool = True
+) -> list[Stage]:
     """`model` adjudicates and judges, and solves where no `solvers` are given."""
     if len(solvers) > 2 or (solvers and model is None):
         raise InputError("Give at most two solvers, and with them a model to adjudicate and judge.")
     if not language.strip() or not all(each.isalpha() or each in " -()" for each in language):
         raise InputError(f"{language!r} is not the name of a language, such as German.")
-    cheap = Stage("format", format_rules())
+    cheap = Stage("format", format_rules(is_explained))
     if model is None:
         return [cheap]
     pair = [*solvers, *solvers, model, model][:2]
     return [
         cheap,
         Stage("solvers", Solvers(pair, model, language)),
-        Stage("review", judges.review(model, language), is_judge=True),
+        Stage("review", judges.review(model, language, is_explained), is_judge=True),
         Stage("coherence", judges.coherence(model, language), is_judge=True),
         Stage("editor", judges.editor(model, language), is_judge=True),
     ]

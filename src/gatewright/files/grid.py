@@ -3,7 +3,7 @@
 import csv
 import html
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -27,12 +27,15 @@ _ANKI_SEPARATORS = {
     "space": " ",
 }
 _LINE_BREAK = re.compile(r"(?i)<(?:br|hr|/?div|/?p|/?li)\b[^<>]*>")
-_MARKUP = re.compile(r"(?is)<rt>[^<]*</rt>|</?[a-z][^<>]*>|\[sound:[^\][]*\]")
+_MARKUP = re.compile(r"(?is)<!--[^>]*>|<rt>[^<]*</rt>|</?[a-z][^<>]*>|\[sound:[^\][]*\]")
 
 
 class Line(NamedTuple):
+    """`typed` is the line as it stands in a text file."""
+
     number: int
     cells: list[str]
+    typed: str = ""
 
     @property
     def filled(self) -> list[str]:
@@ -42,20 +45,25 @@ class Line(NamedTuple):
 class _Unnamed(dict[str, Any]):
     """A row of a text table, which may or may not be its header."""
 
+    typed = ""
+
 
 def read_grid(path: Path, notes: list[str]) -> list[Line]:
     """Any format of `read_rows`. Where the format itself names the columns, those come first."""
     rows = list(islice(read_rows(path, notes, _read_cells, CODE_PAGES), MAX_LINES + 1))
     if len(rows) > MAX_LINES:
         raise InputError(f"{path} has more than {MAX_LINES:,} rows. Keep those that you need.")
-    table: list[tuple[int, Iterable[Any]]]
-    if rows and not isinstance(rows[0].values, _Unnamed):
-        names = list(dict.fromkeys(name for row in rows for name in row.values))
-        table = [(row.line, map(row.values.get, names)) for row in rows]
-        table.insert(0, (max(rows[0].line - 1, 1), names))
+    if not rows or isinstance(rows[0].values, _Unnamed):
+        lines = [
+            Line(number, list(map(_text, cells.values())), getattr(cells, "typed", ""))
+            for number, cells in rows
+        ]
     else:
-        table = [(row.line, row.values.values()) for row in rows]
-    lines = (Line(number, list(map(_text, cells))) for number, cells in table)
+        names = list(dict.fromkeys(name for row in rows for name in row.values))
+        lines = [Line(max(rows[0].line - 1, 1), list(map(_text, names)))]
+        lines += [
+            Line(number, [_text(cells.get(each)) for each in names]) for number, cells in rows
+        ]
     return [line for line in lines if line.filled]
 
 
@@ -83,9 +91,10 @@ def _read_cells(path: Path, lines: Iterator[str], first: int, notes: list[str]) 
 
     def row(number: int, cells: list[str]) -> Row:
         cleaned = map(_without_html, cells) if has_html else cells
-        return Row(
-            number, _Unnamed((str(n), e) for n, e in enumerate(cleaned, 1) if str(n) not in own)
-        )
+        kept = ((str(n), "" if str(n) in own else each) for n, each in enumerate(cleaned, 1))
+        values = _Unnamed(kept)
+        values.typed = text[number - first].strip()
+        return Row(number, values)
 
     if "columns" in anki:
         yield row(first, anki["columns"].split(separator))

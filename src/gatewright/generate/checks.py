@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
-from gatewright.core import Attempt, Case, Verdict, Verifier
+from gatewright.core import Attempt, Case, InputError, Verdict, Verifier
 from gatewright.generate.recipe import Refused, verdict_on
 from gatewright.verifiers.fingerprint import fingerprint
 from gatewright.verifiers.wrapper import Wrapper
@@ -15,7 +15,9 @@ Faults = list[tuple[str, str]]
 
 
 class Rules(Verifier):
-    """Runs in this process, for the code is gatewright's own. `faults` may raise Refused."""
+    """Runs in this process, for the code is gatewright's own. `faults` may raise Refused, or an
+    InputError for a case that it cannot judge.
+    """
 
     concurrency = 8
 
@@ -32,6 +34,8 @@ class Rules(Verifier):
                 yield verdict_on(self._faults(attempt.output, attempt.case))
             except Refused as refusal:
                 yield refusal.verdict
+            except InputError as error:
+                yield Verdict.error("no-score", str(error))
 
 
 class Shown(Wrapper):

@@ -1,15 +1,16 @@
 """Where the candidates fell, what came through, and what that took."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import Any
 
 from gatewright.core import Rate
 from gatewright.generate.ladder import PASSED, Climb
-from gatewright.generate.recipe import kind_of
+from gatewright.generate.recipe import Candidate, kind_of
 from gatewright.stats import rate
 
 _REASONS_KEPT = 30
+_EXAMPLE_KEPT = 160
 
 
 def figures(climbs: Sequence[Climb], steps: Sequence[str], is_priced: bool) -> dict[str, Any]:
@@ -18,22 +19,26 @@ def figures(climbs: Sequence[Climb], steps: Sequence[str], is_priced: bool) -> d
     tokens = sum(each.tab.tokens for each in climbs)
     cost = sum(each.tab.cost for each in climbs)
     is_counted = all(each.tab.is_counted for each in climbs)
-    reasons = Counter(
-        (each.at, each.verdict.status, reason)
-        for climb in climbs
-        for each in climb.candidates
-        for reason in dict.fromkeys(
+    reasons: defaultdict[tuple[str, str, str], list[Candidate]] = defaultdict(list)
+    for each in (each for climb in climbs for each in climb.candidates):
+        named = (
             map(kind_of, each.verdict.reasons) if each.verdict.rejected else each.verdict.reasons
         )
-    )
+        for reason in dict.fromkeys(named):
+            reasons[each.at, each.verdict.status, reason].append(each)
+    commonest = sorted(reasons, key=lambda each: -len(reasons[each]))[:_REASONS_KEPT]
     return {
         "pass_rate": _yield(climbs, len(attempts)).to_json(),
         "first_attempt": _yield(climbs, 1).to_json(),
         "stages": list(steps[:-1]),
         "funnel": [_attempt(climbs, each) for each in attempts],
         "reasons": [
-            {"stage": stage, "status": status, "reason": reason, "count": count}
-            for (stage, status, reason), count in reasons.most_common(_REASONS_KEPT)
+            {
+                **dict(zip(("stage", "status", "reason"), each, strict=True)),
+                "count": len(reasons[each]),
+                "example": reasons[each][0].verdict.explanation[:_EXAMPLE_KEPT],
+            }
+            for each in commonest
         ],
         "tokens_per_usable": tokens / usable if usable and is_counted else None,
         "cost_per_usable": cost / usable if usable and is_priced else None,

@@ -3,7 +3,7 @@
 import hashlib
 import threading
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from statistics import fmean
@@ -14,11 +14,13 @@ from gatewright.generate.recipe import Candidate, Recipe, Refused, Stage, Turn, 
 from gatewright.models import NoReply
 from gatewright.verifiers.combinators import Rebuttal, Vote
 from gatewright.verifiers.judges.rubric import TASTE_SCALE
+from gatewright.verifiers.wrapper import Wrapper
 
 # What comes before a recipe's own stages, and after them.
 WRITING, ASSEMBLY, PASSED = "writing", "assembly", "passed"
 MAX_TRIES = 100
 
+_REPEAT = "repeat"
 _OBJECTION_KEPT = 600
 
 
@@ -71,23 +73,22 @@ class Climb:
         return self.best is not None and self.best.at == PASSED
 
 
+class _Overheard(Wrapper):
+    """Keeps the words of the last rejection. They make a better hint than a vote's minutes."""
+
+    objection = ""
+
+    def judge(self, attempts: Sequence[Attempt]) -> Iterator[Verdict]:
+        for verdict in self.inner.judge(attempts):
+            self.objection = verdict.explanation if verdict.rejected else self.objection
+            yield verdict
+
+
 class Climber:
     def __init__(self, recipe: Recipe, ladder: Ladder, seed: int) -> None:
         self._recipe, self._ladder, self._seed = recipe, ladder, seed
         self.steps = [WRITING, ASSEMBLY, *(each.name for each in recipe.stages), PASSED]
         self._turns = {e.name: threading.Semaphore(e.verifier.concurrency) for e in recipe.stages}
-        self._checks = {
-            is_early: [(each, self._check(each, is_early)) for each in recipe.stages]
-            for is_early in (True, False)
-        }
-
-    def _check(self, stage: Stage, is_early: bool) -> Verifier:
-        check, ladder = stage.verifier, self._ladder
-        if stage.is_judge and ladder.votes > 1:
-            check = Vote([check] * ladder.votes, stage.name, pass_at=0.5)
-        if stage.is_judge and ladder.rebut and is_early:
-            check = Rebuttal([check, stage.verifier], stage.name)
-        return check
 
     def climb(self, position: int, case: Case, account: Account) -> Climb:
         """It depends only on the replies, so with those stored it can be run again for free."""
@@ -103,10 +104,11 @@ class Climber:
                 climb.best = max(passed, key=lambda each: _merit(each.verdict))
                 return climb
             climb.best = max(reversed(climb.candidates), key=self._height)
-            if refused := [each for each in fresh if each.verdict.rejected and each.at != WRITING]:
+            if refused := [e for e in fresh if e.verdict.rejected and e.verdict.reason != _REPEAT]:
                 turn = replace(turn, objection=_objection(max(refused, key=self._height).verdict))
-        with suppress(NoReply, Refused):
-            climb.advice = self._recipe.advise(replace(turn, earlier=climb.candidates))
+        if climb.best is None or climb.best.verdict.rejected:
+            with suppress(NoReply, Refused):
+                climb.advice = self._recipe.advise(replace(turn, earlier=climb.candidates))
         return climb
 
     def _attempt(self, climb: Climb, turn: Turn, position: int, attempt: int) -> None:
@@ -133,7 +135,7 @@ class Climber:
                 return None
             draft = written
             if any(each.draft == draft and each.verdict.status != "error" for each in turn.earlier):
-                raise Refused("repeat", "It has been tried before.")
+                raise Refused(_REPEAT, "It has been tried before.")
             at = ASSEMBLY
             output = self._recipe.assemble(turn, draft)
         except Refused as refusal:
@@ -161,16 +163,27 @@ class Climber:
 
     def _through_stages(self, turn: Turn, candidate: Candidate, tab: Tab) -> tuple[str, Verdict]:
         judged: list[Verdict] = []
-        for stage, check in self._checks[candidate.attempt < self._ladder.attempts]:
+        attempt = Attempt(turn.case, candidate.output, account=tab)
+        for stage in self._recipe.stages:
             before = tab.cost
             with self._turns[stage.name]:
-                [verdict] = check.judge([Attempt(turn.case, candidate.output, account=tab)])
+                verdict = self._verdict(stage, attempt, candidate.attempt < self._ladder.attempts)
             # A verifier with a price for each call pays through no account.
             tab.cost = max(tab.cost, before + verdict.cost)
             if not verdict.accepted:
                 return stage.name, replace(verdict, reasons=verdict.reasons or (stage.name,))
             judged += [verdict] * stage.is_judge
         return PASSED, _together(judged)
+
+    def _verdict(self, stage: Stage, attempt: Attempt, is_early: bool) -> Verdict:
+        judge, ladder = _Overheard(stage.verifier), self._ladder
+        check: Verifier = judge
+        if stage.is_judge and ladder.votes > 1:
+            check = Vote([judge] * ladder.votes, stage.name, pass_at=0.5)
+        if stage.is_judge and ladder.rebut and is_early:
+            check = Rebuttal([check, judge], stage.name)
+        [verdict] = check.judge([attempt])
+        return replace(verdict, explanation=judge.objection) if verdict.rejected else verdict
 
     def _height(self, candidate: Candidate) -> tuple[int, bool]:
         """An error that stopped the furthest candidate makes the item an error, and no failure."""

@@ -49,4 +49,7 @@ def punctuation_for(words: Sequence[str]) -> Punctuation:
     [(script, _)] = scripts.most_common(1)
     if script == "CJK" and scripts.keys() & {"HIRAGANA", "KATAKANA"}:
         return _JAPANESE
+    # Letters that Urdu has and Arabic lacks.
+    if script == "ARABIC" and not set("ےںہ").isdisjoint("".join(sample)):
+        return Punctuation("،", "۔!؟", "؛")
     return _BY_SCRIPT.get(script, Punctuation())

@@ -38,6 +38,13 @@ class Candidate:
     verdict: Verdict
     mends: tuple[str, ...] = ()
 
+    @property
+    def account(self) -> str:
+        """Of one that fell."""
+        said = "failed" if self.verdict.rejected else "no verdict"
+        why = self.verdict.explanation[:400]
+        return f"{said} at {self.at}, on {self.verdict.reason}. {why}".strip()
+
 
 @dataclass(frozen=True)
 class Turn:

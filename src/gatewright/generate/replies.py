@@ -41,7 +41,9 @@ def read_object(reply: Reply, schema: Schema) -> dict[str, Any]:
     from jsonschema import Draft202012Validator
 
     if reply.ending != "complete":
-        raise Unreadable("is a refusal" if reply.ending == "refused" else "is truncated")
+        raise Unreadable(
+            "is a refusal" if reply.ending == "refused" else "is cut off at max_tokens"
+        )
     validator = Draft202012Validator(_lenient(schema))
     found = [each for _, each in json_objects(after_reasoning(reply.text))]
     fitting = [each for each in found if validator.is_valid(each)]
@@ -49,7 +51,10 @@ def read_object(reply: Reply, schema: Schema) -> dict[str, Any]:
         raise Unreadable("holds no JSON object")
     if not fitting:
         error = next(validator.iter_errors(found[-1]))
-        raise Unreadable(f"has the wrong shape at {error.json_path}: {error.message[-100:]}")
+        problem = error.message[-100:]
+        if error.validator in ("minItems", "maxItems") and isinstance(error.instance, list):
+            problem = f"{len(error.instance)} items, where {error.validator_value} are wanted"
+        raise Unreadable(f"has the wrong shape at {error.json_path}: {problem}")
     # One of them may be a quotation of what it was shown.
     if any(each != fitting[0] for each in fitting):
         raise Unreadable("gives two answers that differ")

@@ -5,21 +5,23 @@ from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from itertools import islice
+from pathlib import Path
 from typing import Any, Literal
 
 from gatewright.core import Attempt, Case, InputError, Run
-from gatewright.files import load_cases
+from gatewright.files import Cases, load_cases
 from gatewright.generate.checks import Faults, Rules
 from gatewright.generate.job import MAX_ITEMS, Job, run_job
 from gatewright.generate.ladder import Climb, Ladder
 from gatewright.generate.recipe import Recipe, Stage, Turn
 from gatewright.generate.vocabulary import Vocabulary
-from gatewright.generate.word_list import read_examples, read_words
+from gatewright.generate.word_list import read_texts, read_words
 from gatewright.generate.writer import DEFAULT_PENALTY, WORDS_LISTED, Writer
 from gatewright.models import Model
 from gatewright.runner import CasesLike, Progress
 from gatewright.verifiers import VerifierLike, load_model, opened
 
+_MAX_EXAMPLES = 100
 _OUTSIDE_NAMED = 10
 
 
@@ -73,7 +75,7 @@ class TextRecipe(Recipe):
 
 def generate(
     model: Model | str,
-    prompts: CasesLike,
+    prompts: CasesLike | Sequence[str],
     *,
     count: int = 1,
     words: Vocabulary | Sequence[str] | str | os.PathLike[str] | None = None,
@@ -107,7 +109,7 @@ def generate(
     With `words` a text is one sentence inside them. They and the `examples` may be files. An
     interrupted run of the same model, prompts and settings is resumed, unless `fresh`.
     """
-    rows, notes = load_cases(prompts, fields), list[str]()
+    rows, notes = _load_prompts(prompts, fields), list[str]()
     if not 0 < count * len(rows) <= MAX_ITEMS:
         raise InputError(f"A run makes 1 to {MAX_ITEMS:,} texts, not {count * len(rows):,}.")
     if blank := next((each for each in rows if not (each.prompt or "").strip()), None):
@@ -118,7 +120,7 @@ def generate(
         for number in range(1, count + 1)
     ]
     if isinstance(examples, str | os.PathLike):
-        examples = read_examples(examples)
+        examples = read_texts(examples, _MAX_EXAMPLES)
     if isinstance(words, str | os.PathLike):
         words = read_words(words, notes)
     shape: dict[str, Any] = {"by": by, "max_words": max_words, "capitals": capitals}
@@ -142,11 +144,24 @@ def generate(
         facts = {each.name: each.verifier.name for each in checks}
         if vocabulary:
             unit = "whole" if vocabulary.by == "words" else "by their characters"
-            facts = {"words": f"{len(vocabulary.words):,}, {unit}", **facts}
+            facts = {
+                "words": f"{len(vocabulary.words):,}, {unit}: {', '.join(vocabulary.words[:5])}",
+                **facts,
+            }
         recipe = TextRecipe(writer, vocabulary, checks, examples)
         job = Job(recipe, writer, cases, rows.source, _conclude, facts, [*rows.notes, *notes])
         keeping: dict[str, Any] = {"name": name, "fresh": fresh, "home": home}
         return run_job(job, ladder, seed=seed, max_cost=max_cost, progress=progress, **keeping)
+
+
+def _load_prompts(prompts: Any, fields: Mapping[str, str] | None) -> Cases:
+    if isinstance(prompts, str) and " " in prompts and not os.path.exists(prompts):  # noqa: PTH110
+        raise InputError(f"There is no file {prompts[:60]!r}. To give a prompt, put it in a list.")
+    if isinstance(prompts, str | os.PathLike) and Path(prompts).suffix.lower() == ".txt":
+        prompts = read_texts(prompts, MAX_ITEMS)
+    if isinstance(prompts, list | tuple):
+        prompts = [{"prompt": each} if isinstance(each, str) else each for each in prompts]
+    return load_cases(prompts, fields)
 
 
 def _conclude(climbs: Sequence[Climb]) -> dict[str, Any]:

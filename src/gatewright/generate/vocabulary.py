@@ -17,7 +17,7 @@ MAX_WORDS = 50_000
 MAX_WORD_LENGTH = 60
 MAX_TEXT_WORDS = 200
 
-_QUOTES = '"“”„«»「」『』*`'
+_QUOTES = "\"'“”„‘’«»「」『』*`"
 _JOINERS = "\u200c\u200d"
 
 
@@ -36,7 +36,12 @@ class Vocabulary:
         max_words: int = 12,
         capitals: bool = False,
     ) -> None:
-        if isinstance(words, str) or by not in ("words", "characters"):
+        is_one_text, words = isinstance(words, str), list(words)
+        if (
+            is_one_text
+            or not all(isinstance(each, str) for each in words)
+            or by not in ("words", "characters")
+        ):
             raise InputError('A Vocabulary takes a list of words, by "words" or by "characters".')
         self.words = list(dict.fromkeys(unicodedata.normalize("NFC", e.strip()) for e in words))
         if not 0 < len(self.words) <= MAX_WORDS or not 0 < max_words <= MAX_TEXT_WORDS:
@@ -98,13 +103,14 @@ class Vocabulary:
     def _split(self, text: str) -> list[Piece]:
         text = unicodedata.normalize("NFC", text)
         start = len(text) - len(text.lstrip("¿¡ "))
-        lowered = text[:start] + text[start : start + 1].lower() + text[start + 1 :]
-        ways = map(self._pieces, dict.fromkeys((text, lowered)))
+        first = text[start : start + 1]
+        starts = dict.fromkeys((first, first.lower()[:1], "ı" if first == "I" else first))
+        ways = (self._pieces(text[:start] + each + text[start + 1 :]) for each in starts)
         return min(ways, key=lambda pieces: sum(each.kind == "outside" for each in pieces))
 
     def _pieces(self, text: str) -> list[Piece]:
         if self.by == "words":
-            return self._lexicon.split(text)
+            return _without_glue(self._lexicon.split(text))
         marks, characters = self.punctuation.marks, self._characters
         return [
             Piece(each, "outside")
@@ -128,22 +134,34 @@ class Vocabulary:
         kinds = {piece.kind for piece in self._split(text)}
         return "word" in kinds and "outside" not in kinds
 
+    def could_be_masked(self, text: str) -> bool:
+        """False where the grammar could not have written it, though the check may pass it."""
+        pieces = self._split(text)
+        is_recased = "".join(each.text for each in pieces) != text and not self.capitals
+        words = sum(each.kind == "word" for each in pieces) if self.by == "words" else 0
+        return self.allows(text) and not is_recased and words <= self.max_words + 2
+
     @cached_property
     def sentence_end(self) -> str:
         """A pattern. A full stop is no end within a word of the list, nor before a letter."""
-        dotted = sorted(
-            {e[: dot.end()] for e in self.words for dot in re.finditer(r"\.(?= |$)", e)}
-        )
-        unless = "".join(f"(?<!{re.escape(word)})" for word in dotted)
-        own = re.escape(self.punctuation.ends.strip(".") + "。！？!?")
-        return rf"(?:[{own}]|\.{unless}(?=[\s{_QUOTES}]))(?![{own}])|(?<=\S)(?= *\r?\n)"
+        stops = {e[: dot.end()] for e in self.words for dot in re.finditer(r"\.(?= |$)", e)}
+        unless = "".join(f"(?<!{re.escape(each)})" for each in sorted(stops))
+        own = re.escape(self.punctuation.ends.replace(".", "") + "。！？!?۔")
+        at_a_mark = rf"(?:[{own}]|\.{unless}(?=[\s{_QUOTES}]))(?![{own}])"
+        return rf"{at_a_mark}|(?<=[^\s:：])(?= *\r?\n\s*\n)"
 
     def first_sentence(self, reply: str) -> str:
-        """Without the quotes that a model puts around it."""
-        quotes = "".join(set(_QUOTES) - self._characters)
-        text = reply.strip().lstrip(quotes)
+        """In plain spaces and the list's own apostrophe, and without the quotes around it."""
+        text, characters = unicodedata.normalize("NFC", reply).strip(), self._characters
+        if len(own := characters & {"'", "’"}) == 1:
+            text = re.sub(r"(?<=\w)['’](?=\w)", min(own), text)
+        edges = {edge for word in self.words for edge in (word[0], word[-1])}
+        quotes = re.escape("".join(sorted(set(_QUOTES) - edges)) + " ")
+        text = re.sub(f"^[{quotes}]+", "", text)
         end = re.search(self.sentence_end, text)
-        return unicodedata.normalize("NFC", text[: end and end.end()].strip().rstrip(quotes))
+        text = " ".join(text[: end and end.end()].split())
+        # The closing quote may stand before the final mark.
+        return re.sub(rf"(?<![{quotes}])(?!  ?\W$)[{quotes}]+(?=\W?$)", "", text)
 
     def without_fragment(self, text: str) -> str:
         """For a text that was cut off: without the word or character that it broke off in."""
@@ -152,6 +170,16 @@ class Vocabulary:
             pieces.pop()
         kept = text[: sum(len(each.text) for each in pieces)]
         return kept if len(text) - len(kept) <= self._longest else text
+
+
+def _without_glue(pieces: list[Piece]) -> list[Piece]:
+    """A mark with no space after it makes another word of two, as in 1.5 or cat.com."""
+    for at in range(1, len(pieces) - 1):
+        before, mark, after = pieces[at - 1 : at + 2]
+        is_between = before.kind == after.kind == "word" and mark.kind == "mark"
+        if is_between and mark.text != " " and not is_unspaced(before.text + after.text):
+            pieces[at] = mark._replace(kind="outside")
+    return pieces
 
 
 def word_problem(word: str) -> str | None:

@@ -2,9 +2,11 @@
 
 import os
 import re
+import unicodedata
 from pathlib import Path
 
 from gatewright.core import InputError
+from gatewright.files.columns import decoded
 from gatewright.files.grid import CODE_PAGES, Line, read_grid
 from gatewright.files.names import squash
 from gatewright.files.text import read_lines
@@ -19,6 +21,9 @@ WORD_COLUMNS = (
         "term",
         "lemma",
         "wort",
+        "mot",
+        "palabra",
+        "слово",
         "汉字",
         "词",
         "词语",
@@ -27,29 +32,45 @@ WORD_COLUMNS = (
         "中文",
     ),
 )
+# A list is often headed by the name of its language.
+_LANGUAGES = ("english", "german", "deutsch", "french", "spanish", "russian", "japanese", "korean")
+BULLET = re.compile(r"^(?:\d+[.)、]\s*(?=\D)|[-*•]\s+)")
+
 _HEAD = 6
-_MAX_EXAMPLES = 100
-_BULLET = re.compile(r"(?:\d+[.)]|[-*•])\s+|\d+、")
+_ASIDE = re.compile(r"(?:\s[(\[]|（)[^()（）\][]*[)）\]]")
+_INVISIBLE = re.compile("[\u00ad\u200b\u200e\u200f\u202a-\u202e\ufeff]")
+_IN_A_PHRASE = " '’-.!?&+·\u200c\u200d"
+
+_Entries = list[tuple[int, str]]
 
 
 def read_words(source: str | os.PathLike[str], notes: list[str]) -> list[str]:
     path = Path(source)
-    lines = [each for each in read_grid(path, notes) if not each.filled[0].startswith("# ")]
-    entries = _column(path, lines) or _listed(path, _below_title(lines, notes))
+    entries = _in_json(path) or _in_table(path, read_grid(path, notes), notes)
+    has_counts = 2 * sum(bool(re.search(r"\s\d+$", each)) for _, each in entries) > len(entries)
+    is_numbered = 2 * sum(bool(BULLET.match(each)) for _, each in entries) > len(entries)
     words, skipped = [], []
     for number, entry in entries:
-        entry = " ".join(entry[bullet.end() if (bullet := _BULLET.match(entry)) else 0 :].split())
-        for word in re.split(r"[，、； ]+", entry) if is_unspaced(entry) else [entry]:
-            if not any(map(str.isalnum, word)):
-                skipped += [word] * bool(word)
-            elif problem := word_problem(word):
+        entry = _ASIDE.sub("", " ".join(_INVISIBLE.sub("", entry).split()))
+        entry = BULLET.sub("", entry) if is_numbered else entry
+        if (
+            not any(map(str.isalnum, entry))
+            or entry.startswith("# ")
+            or entry.endswith((":", "："))
+        ):
+            skipped += [entry] * bool(entry)
+            continue
+        for word in _words_in(re.sub(r"\s\d+$", "", entry) if has_counts else entry):
+            if problem := word_problem(word) or _stranger_in(word):
                 raise InputError(
-                    f"{path}, line {number}: the word {problem}. Keep one word a line."
+                    f"{path}, line {number}: {word[:30]!r} {problem}. Keep one word a line, and "
+                    "nothing beside it."
                 )
-            else:
-                words.append(word)
+            words.append(word)
     if skipped:
-        notes.append(f"Skipped {len(skipped):,} in {path} with no letter, such as {skipped[0]!r}.")
+        notes.append(
+            f"Skipped {len(skipped):,} headings or marks in {path}, such as {skipped[0]!r}."
+        )
     if not 0 < len(set(words)) <= MAX_WORDS:
         raise InputError(
             f"{path} has {len(set(words)):,} words. Give 1 to {MAX_WORDS:,}, one a line."
@@ -57,60 +78,87 @@ def read_words(source: str | os.PathLike[str], notes: list[str]) -> list[str]:
     return list(dict.fromkeys(words))
 
 
-def _column(path: Path, lines: list[Line]) -> list[tuple[int, str]]:
-    for index, line in enumerate(lines[:_HEAD]):
-        names = list(map(squash, line.cells))
-        is_table = len(line.filled) > 1 and len(lines) > 1
+def _words_in(entry: str) -> list[str]:
+    """In a script without spaces, what follows in another script is a reading or a meaning."""
+    if is_unspaced(entry):
+        return list(filter(is_unspaced, re.split(r"[\s，、；,;/|｜：:=]+", entry)))
+    return entry.split(" / ")
+
+
+def _stranger_in(word: str) -> str | None:
+    """A single word stands as it is typed, as C# does. A phrase may be a word and a remark."""
+    strangers = (
+        e for e in word if unicodedata.category(e)[0] not in "LMN" and e not in _IN_A_PHRASE
+    )
+    found = "a dash" if " - " in word else next(strangers, None)
+    return f"holds {found}" if found and " " in word else None
+
+
+def _in_json(path: Path) -> _Entries:
+    is_json = path.suffix.lower() == ".json" and path.is_file()
+    listed = decoded("".join(read_lines(path, []))) if is_json else None
+    is_plain = isinstance(listed, list) and all(isinstance(each, str) for each in listed)
+    return [(1, each) for each in listed] if listed and is_plain else []
+
+
+def _in_table(path: Path, lines: list[Line], notes: list[str]) -> _Entries:
+    for index, line in enumerate(lines[: min(_HEAD, len(lines) - 1)]):
+        names, is_wide = list(map(squash, line.cells)), len(line.filled) > 1
         # In a plain list, "word" may be just that.
-        is_named = path.suffix.lower() not in ("", ".txt") and (
-            index == 0 or line.number > index + 1
-        )
-        if (is_table or is_named) and (name := next((e for e in WORD_COLUMNS if e in names), None)):
+        is_csv = path.suffix.lower() not in ("", ".txt")
+        may_head = is_wide or (is_csv and (index == 0 or line.number > index + 1))
+        usual = WORD_COLUMNS if is_wide else (*WORD_COLUMNS, *_LANGUAGES)
+        if may_head and (name := next((each for each in usual if each in names), None)):
             at = names.index(name)
             return [
                 (each.number, e) for each in lines[index + 1 :] for e in each.cells[at : at + 1]
             ]
-    return []
+        if is_wide:
+            break
+    return _listed(path, _below_title(lines, notes))
 
 
 def _below_title(lines: list[Line], notes: list[str]) -> list[Line]:
     if len(lines) < 2:
         return lines
     title, rest = " ".join(lines[0].filled), [" ".join(each.filled) for each in lines[1:]]
-    stands_apart = lines[1].number > lines[0].number + 1 or title.count(" ") > 1
-    is_title = (
-        title.endswith((":", "："))
-        or (" " in title and stands_apart and not any(" " in each for each in rest))
-        or (all(map(is_unspaced, rest[_HEAD:] or rest)) and not is_unspaced(title))
-        or (squash(title) in WORD_COLUMNS and title.istitle() and not rest[0].istitle())
-    )
+    is_heading = squash(title) in WORD_COLUMNS and not is_unspaced(title)
+    if 2 * sum(map(is_unspaced, rest)) > len(rest):
+        is_title = is_heading or (not is_unspaced(title) and bool(re.search(r"[\s\d]", title)))
+    else:
+        stands_apart = lines[1].number > lines[0].number + 1 or title.count(" ") > 1
+        is_phrase = " " in title and stands_apart and not any(" " in each for each in rest[1:])
+        is_title = title[0].isupper() and (is_phrase or (is_heading and rest[0].islower()))
     if not is_title:
         return lines
     notes.append(f"Took line {lines[0].number} for a title, and no word: {title[:60]!r}.")
     return _below_title(lines[1:], notes) if lines[1].number <= _HEAD else lines[1:]
 
 
-def _listed(path: Path, lines: list[Line]) -> list[tuple[int, str]]:
-    if len(lines) == 1:
-        [line] = lines
-        return [
-            (line.number, e) for e in (line.filled if line.filled[1:] else line.filled[0].split())
+def _listed(path: Path, lines: list[Line]) -> _Entries:
+    if len(lines) == 1 and len(lines[0].filled) == 1:
+        return [(lines[0].number, each) for each in lines[0].filled[0].split()]
+    # A separator or a quote in only a few lines, as in 1,000, is part of the word.
+    if 2 * sum(each.filled == [each.typed] for each in lines) > len(lines):
+        lines = [
+            e._replace(cells=[e.typed.strip(",;")]) if len(e.typed.split()) == 1 else e
+            for e in lines
         ]
-    for line in lines:
-        if len(line.filled) > 1:
+    for line in lines if len(lines) > 1 else ():
+        if line.filled[1:] and not all(map(is_unspaced, line.filled)):
             raise InputError(
                 f"{path}, line {line.number}: {len(line.filled)} cells, where one word is "
                 "expected. Keep one word a line, or add a header that calls their column word."
             )
-    return [(line.number, line.filled[0]) for line in lines]
+    return [(line.number, each) for line in lines for each in line.filled]
 
 
-def read_examples(source: str | os.PathLike[str]) -> list[str]:
+def read_texts(source: str | os.PathLike[str], most: int) -> list[str]:
     """One a line, as it stands: a sentence has commas that are no separators."""
     try:
         lines = [each.strip() for each in read_lines(Path(source), [], CODE_PAGES) if each.strip()]
     except OSError as error:
         raise InputError(f"{source}: {error.strerror}. Check the path and its access.") from None
-    if not 0 < len(lines) <= _MAX_EXAMPLES:
-        raise InputError(f"{source} has {len(lines):,} lines. Give 1 to {_MAX_EXAMPLES} examples.")
+    if not 0 < len(lines) <= most:
+        raise InputError(f"{source} has {len(lines):,} lines. Give 1 to {most:,}.")
     return lines

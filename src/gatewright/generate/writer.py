@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 import threading
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -60,11 +61,11 @@ class Writer:
         ways = self._ways(turn, grammar, vocabulary.sentence_end)
         reply, way = self._ask(prompt, turn, "mask" if grammar else "sentence", ways)
         text = vocabulary.first_sentence(_words_of(reply))
-        is_cut = reply.ending == "truncated" and text == reply.text.strip()
+        is_cut = reply.ending == "truncated" and not re.search(vocabulary.sentence_end, reply.text)
         if is_cut and text[-1:] not in vocabulary.punctuation.ends:
             text = vocabulary.without_fragment(text)
         is_sent = bool(grammar) and way < len(ways) - 1
-        strays = not vocabulary.allows(text if is_cut else reply.text.strip())
+        strays = not vocabulary.could_be_masked(text if is_cut else reply.text.strip())
         with self._lock:
             self._counts.update(sent=is_sent, strayed=is_sent and strays, cut=is_cut)
         return text
@@ -119,9 +120,13 @@ class Writer:
         vllm: dict[str, Any] = {**seeded, "repetition_penalty": self.penalty}
         if grammar is None:
             return [llama | vllm, seeded, plain]
-        llama["grammar"], vllm["structured_outputs"] = grammar.gbnf, {"grammar": grammar.gbnf}
+        as_llama, as_vllm = (
+            {"grammar": grammar.gbnf},
+            {"structured_outputs": {"grammar": grammar.gbnf}},
+        )
         # Each of the two ignores the other's keys, so neither has to be told from the other.
-        return [llama | vllm, llama, vllm, plain]
+        both = llama | vllm | as_llama | as_vllm
+        return [both, llama | as_llama, vllm | as_vllm, plain | as_llama, plain | as_vllm, plain]
 
     def _ask(
         self, prompt: str, turn: Turn, purpose: str, ways: list[_Asks], schema: Schema | None = None
@@ -168,4 +173,5 @@ def _words_of(reply: Reply) -> str:
             raise Unreadable("is a refusal")
         return after_reasoning(reply.text) if reply.text.strip() else ""
     except Unreadable as fault:
-        raise Refused("unreadable", f"The reply {fault}.") from None
+        remedy = " Raise the model's max_tokens." * (reply.ending == "truncated")
+        raise Refused("unreadable", f"The reply {fault}.{remedy}") from None

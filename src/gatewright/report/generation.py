@@ -115,8 +115,10 @@ def _funnel(run: Run) -> Table:
 
 def _reasons(run: Run) -> Table:
     refusals = (each for each in run.result["reasons"] if each["status"] == "reject")
-    rows = [Row([f"{each['stage']}: {each['reason']}", f"{each['count']:,}"]) for each in refusals]
-    return Table("Why candidates were refused", rows, in_brief=6)
+    rows = [
+        Row([f"{e['stage']}: {e['reason']}", f"{e['count']:,}", e["example"]]) for e in refusals
+    ]
+    return Table("Why candidates were refused, with an example", rows, ["", ""], in_brief=6)
 
 
 def _next(run: Run, passed: Rate) -> Iterator[str]:

@@ -26,13 +26,18 @@ def tables(run: Run) -> list[Table]:
 
 def _texts(result: Mapping[str, Any], more: str) -> list[Table]:
     texts = result["texts"]
-    remark = f"{result['distinct']:,} of them differ." * (result["distinct"] < len(texts))
+    remark = _duplicates(result)
     remark += f" The JSON has all {len(texts):,}." * (len(texts) > _LISTED)
     return [
         Table(
             "Texts", [Row([each]) for each in texts[:_LISTED]], remark=remark.strip(), left_out=more
         )
     ]
+
+
+def _duplicates(result: Mapping[str, Any]) -> str:
+    has_some = result["distinct"] < len(result["texts"])
+    return f"Without the duplicates, that is {result['distinct']:,}." if has_some else ""
 
 
 def _cards(result: Mapping[str, Any], more: str) -> list[Table]:
@@ -50,6 +55,7 @@ def _cards(result: Mapping[str, Any], more: str) -> list[Table]:
     best = ", ".join(f"{each['word']} ({each['contracts']})" for each in result["unlocking"][:5])
     remark = f"Words that would each unlock some: {best}." * bool(best)
     rules = [Row([label], Rate(**result["distractors"][name])) for name, label in _RULES.items()]
+    rules.append(Row(["cards that show one"], Rate(**result["distractors"]["on_cards"])))
     return [
         Table("Cards", [], cases=made, in_brief=2, left_out=more),
         Table(
@@ -88,6 +94,13 @@ def _exercises(result: Mapping[str, Any], more: str) -> list[Table]:
         for each in result["unmet"][:_LISTED]
     ]
     return [
-        Table("Exercises that pass", [], cases=made, in_brief=1, left_out=more),
+        Table(
+            "Exercises that pass",
+            [],
+            remark=_duplicates(result),
+            cases=made,
+            in_brief=1,
+            left_out=more,
+        ),
         Table("Those that do not", [], cases=unmet, in_brief=5, left_out=more),
     ]

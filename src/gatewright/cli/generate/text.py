@@ -54,6 +54,8 @@ def text(
         raise click.UsageError("Give either --prompt TEXT or --prompts CASES.")
     if with_unmasked and not (options["words"] and options["mask"]):
         raise click.UsageError("--with-unmasked goes with --words, and not with --no-mask.")
+    if not options["words"] and (options["capitals"] or options["by"] != "words"):
+        raise click.UsageError("--by and --capitals go with --words.")
     protect([options["words"], prompts, options["examples"]], [out, save])
     options |= {"prompts": prompts or [{"prompt": prompt}], "examples": options["examples"] or ()}
     with progress_bar("texts") as progress:
@@ -86,4 +88,6 @@ def _with_twin(options: dict[str, Any]) -> "tuple[Run, Run]":
     # One try each: what is compared is the model's own way of writing, and not its corrections.
     plain = {"mask": False, "attempts": 1, "candidates": 1, "name": f"{masked.name}-unmasked"}
     options.update(plain)
+    if options["max_cost"] and masked.result["spending"]:
+        options["max_cost"] = max(options["max_cost"] - masked.result["spending"]["cost"], 0)
     return masked, gatewright.generate(**options)
