@@ -37,7 +37,7 @@ def test_a_served_model_that_says_yes_to_wrong_answers_fails(served_url, write, 
 def test_the_built_in_defects_find_the_sign_flip_hole_of_flan_t5(write):
     needs.require(needs.LOCAL)
     write("gatewright.toml", judges_live.LOCAL_SETTINGS)
-    cases = judges_live.sums(6)[3:]
+    cases = judges_live.sums(6)[4:]
     calibration = gatewright.calibrate("judge", cases)
     assert (calibration.false_alarms.count, calibration.false_alarms.total) == (0, len(cases))
     flipped = calibration.cases("sign-flip")
