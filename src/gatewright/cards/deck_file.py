@@ -162,6 +162,11 @@ def _parted(column: Column, words: Sequence[str]) -> tuple[Column, Column]:
             row if sound_of(row[0]).tones else ("", _prose(cell.splitlines()))
             for row, cell in zip(rows, column.cells, strict=True)
         ]
+    if column.is_called(FIELDS["gloss"]):
+        # A meaning in Japanese, say, starts as an example in Chinese would.
+        rows = [
+            row if any(row) else ("", cell) for row, cell in zip(rows, column.cells, strict=True)
+        ]
     sounds, rests = zip(*rows, strict=True)
     return Column(column.name, sounds), Column(column.name, rests)
 

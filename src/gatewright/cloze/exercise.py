@@ -10,6 +10,7 @@ from zlib import crc32
 
 from gatewright.core import Verdict
 from gatewright.files.columns import Columns, decoded
+from gatewright.files.grid import as_typed
 from gatewright.generate.recipe import Refused
 
 MARKER = re.compile(r"\{(\d{1,3})\}")
@@ -62,7 +63,7 @@ class Exercise:
         if not isinstance(text, str) or not isinstance(gaps, list):
             raise Refused("form", "An exercise needs a text, and a list of gaps.")
         read = [_gap(number, each) for number, each in enumerate(gaps, 1)]
-        return cls(str(field(fields, "grammar") or ""), numbered(text), read)
+        return cls(str(field(fields, "grammar") or ""), numbered(as_typed(text)), read)
 
     def to_json(self) -> str:
         return json.dumps(asdict(self), ensure_ascii=False)
@@ -122,7 +123,7 @@ def _gap(number: int, fields: Any) -> Gap:
     answer, options = field(fields, "answer"), _listed(field(fields, "options"))
     if answer is None:
         raise Refused("form", f"Gap {number} has no answer. Call its column or key answer.")
-    key = str(answer).strip()
+    key = as_typed(str(answer))
     if key not in options and (lettered := _LETTER.match(key)) and key[lettered.end() :] in options:
         key = key[lettered.end() :]
     if not options and (wrong := _listed(field(fields, "wrong"))):
@@ -145,11 +146,11 @@ def _listed(options: Any) -> list[str]:
     if isinstance(options := decoded(options), str):
         letters = "".join(_LETTER.findall(options)).lower()
         if letters[1:] and "abcdef".startswith(letters) and _LETTER.match(options):
-            return [each.strip(" \n|;/,") for each in _LETTER.split(options)[2::2]]
+            return [as_typed(each.strip(" \n|;/,")) for each in _LETTER.split(options)[2::2]]
         separator = next((each for each in "\n|;/," if each in options), "|")
         options = re.sub(r"^\((.*)\)$", r"\1", options.strip()).split(separator)
     listed = list(options.values()) if isinstance(options, dict) else options
-    texts = [str(each).strip() for each in listed] if isinstance(listed, list) else []
+    texts = [as_typed(str(each)) for each in listed] if isinstance(listed, list) else []
     is_lettered = all(map(_LETTER.match, texts))
     return [_LETTER.sub("", each, count=1) if is_lettered else each for each in texts]
 

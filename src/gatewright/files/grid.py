@@ -3,6 +3,7 @@
 import csv
 import html
 import re
+import unicodedata
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
@@ -70,7 +71,12 @@ def read_grid(path: Path, notes: list[str]) -> list[Line]:
 def _text(cell: Any) -> str:
     if isinstance(cell, list):
         return "; ".join(map(_text, cell))
-    return "" if cell is None else str(cell).strip().strip("\ufeff\u200b")
+    return "" if cell is None else as_typed(str(cell))
+
+
+def as_typed(text: str) -> str:
+    """Without the differences that nobody sees: no-break spaces, and accents stored apart."""
+    return unicodedata.normalize("NFC", text).replace("\xa0", " ").strip().strip("\ufeff\u200b")
 
 
 def _read_cells(path: Path, lines: Iterator[str], first: int, notes: list[str]) -> Iterator[Row]:
@@ -128,4 +134,4 @@ def _records(text: list[str], separator: str) -> Iterator[tuple[int, list[str]]]
 
 
 def _without_html(cell: str) -> str:
-    return html.unescape(_MARKUP.sub("", _LINE_BREAK.sub("\n", cell))).replace("\xa0", " ")
+    return html.unescape(_MARKUP.sub("", _LINE_BREAK.sub("\n", cell)))

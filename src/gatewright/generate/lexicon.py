@@ -2,6 +2,7 @@
 
 import unicodedata
 from collections.abc import Iterable
+from itertools import pairwise
 from typing import Literal, NamedTuple
 
 from gatewright.mutate.answer import is_unspaced
@@ -27,7 +28,7 @@ class Lexicon:
         edges = [at for at in range(len(text) + 1) if _is_edge(text, at)]
         # For each edge: the characters outside and the pieces up to it, and the last of those.
         best: dict[int, tuple[int, int, Piece]] = {0: (0, 0, Piece("", "mark"))}
-        for before, end in zip(edges, edges[1:], strict=False):  # noqa: RUF007
+        for before, end in pairwise(edges):
             starts = (end - length for length in self._lengths if end - length in best)
             pieces = [Piece(e, "word") for at in starts if (e := text[at:end]) in self.words]
             rest = text[before:end]
