@@ -143,3 +143,23 @@ def test_prompts_may_be_plain_texts(write):
         for prompts in (["One, two.", "Three."], write("prompts.txt", "One, two.\n\nThree.\n")):
             run = gatewright.generate(Model("scripted", url=server.url), prompts)
             assert run.result["texts"] == ["ONE, TWO.", "THREE."]
+
+
+def test_the_list_is_left_out_where_it_does_not_fit():
+    def reply(prompt):
+        return Scripted("too long", status=400) if "sleeps" in prompt else "the cat."
+
+    with scripted_server(reply) as server:
+        result = generate(server)
+    assert (result["texts"], result["constraint"]["status"]) == (["the cat."], "imposed")
+
+
+def test_a_long_list_is_shown_only_where_the_prompt_asks_for_it():
+    words = ["cat", *(f"w{each}" for each in range(200))]
+    with scripted_server(lambda _: "cat.") as server:
+        model = Model("scripted", url=server.url)
+        notes = [
+            gatewright.generate(model, [e], words=words).result["notes"] for e in ("Go.", "{words}")
+        ]
+    assert server.prompts == ["Go.", ", ".join(words)]
+    assert list(map(len, notes)) == [1, 0]

@@ -9,7 +9,10 @@ import pytest
 from live import needs
 
 import gatewright
-from gatewright import Model
+from gatewright import Case, Model
+from gatewright.generate.recipe import Turn
+from gatewright.generate.replies import object_of, text_of_up_to
+from gatewright.generate.writer import Writer
 
 WORDS = ["我", "喜欢", "猫", "龘", "𠮷祥"]
 SENTENCE = re.compile(r"(?:(?:我|喜欢|猫|龘|𠮷祥)，?){1,4}(?<!，)[。！？]")
@@ -47,6 +50,12 @@ def test_with_no_mask_it_stops_at_the_first_sentence_end(local):
     run = gatewright.generate(local, asked, words=["cat"], mask=False, attempts=1, temperature=0)
     assert run.result["spending"]["tokens_written"] < 40
     assert run.result["reasons"][0]["reason"] == "outside"
+
+
+def test_a_local_model_is_held_to_a_schema(local):
+    schema = object_of(word=text_of_up_to(8), id={"type": "string", "enum": ["k1", "k2"]})
+    reply = Writer(local).object("Hello.", Turn(Case(), seed=0), schema)
+    assert (0 < len(reply["word"]) <= 8, reply["id"] in ("k1", "k2")) == (True, True)
 
 
 @pytest.fixture(scope="module")

@@ -18,9 +18,11 @@ from gatewright.generate.ids import ShortIds
 from gatewright.generate.recipe import Mend, Recipe, Refused, Stage, Turn
 from gatewright.generate.replies import fenced, object_of, text_of_up_to
 from gatewright.generate.vocabulary import Vocabulary
-from gatewright.generate.writer import WORDS_LISTED, Writer
+from gatewright.generate.writer import Writer
 
 _MAX_WORDS = 10
+# Past this, the inventory in the prompt helps a model less than it costs to read.
+_WORDS_LISTED = 600
 _OFFERED = 6
 _Picked = list[tuple[Distractor, str | None]]
 
@@ -82,7 +84,7 @@ class CardRecipe(Recipe):
             "Write one short, natural Mandarin sentence for a beginner's flashcard. It has the "
             f"word {contract.word} exactly once, in that meaning. Reply with the sentence only."
         )
-        if len(contract.inventory) <= WORDS_LISTED:
+        if len(contract.inventory) <= _WORDS_LISTED:
             limit = (
                 "Add as few words as you can to these" if is_free else "Beside it, use only these"
             )

@@ -39,18 +39,16 @@ def _tree(texts: Collection[str]) -> str:
 
     So texts share their beginnings, and all that end at one place end in one class of characters.
     """
-    last = "".join(_in_a_class(each) for each in sorted(set(texts)) if len(each) == 1)
-    branches = [f"[{last}]"] * bool(last)
+    last = sorted(each for each in set(texts) if len(each) == 1)
+    # The readers of GBNF agree on no way to escape a character within a class.
+    plain = "".join(each for each in last if each not in string.punctuation)
+    branches = [f"[{plain}]"] * bool(plain) + [_literal(e) for e in last if e not in plain]
     for first, alike in groupby(sorted(e for e in set(texts) if e[1:]), key=lambda each: each[0]):
         rests = [each[1:] for each in alike]
         branches.append(
             f"{_literal(first)} {_tree(rests)}" if rests[1:] else _literal(first + rests[0])
         )
     return f"({' | '.join(branches)})" if branches[1:] else branches[0]
-
-
-def _in_a_class(character: str) -> str:
-    return f"\\x{ord(character):02x}" if character in string.punctuation else character
 
 
 def sentence(

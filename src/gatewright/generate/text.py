@@ -16,11 +16,13 @@ from gatewright.generate.ladder import Climb, Ladder
 from gatewright.generate.recipe import Recipe, Stage, Turn
 from gatewright.generate.vocabulary import Vocabulary
 from gatewright.generate.word_list import read_texts, read_words
-from gatewright.generate.writer import DEFAULT_PENALTY, WORDS_LISTED, Writer
-from gatewright.models import Model
+from gatewright.generate.writer import DEFAULT_PENALTY, Writer
+from gatewright.models import Model, NoReply
 from gatewright.runner import CasesLike, Progress
 from gatewright.verifiers import VerifierLike, load_model, opened
 
+# A longer list is paid for in every request, so it is shown only where the prompt asks for it.
+_WORDS_LISTED = 150
 _MAX_EXAMPLES = 100
 _OUTSIDE_NAMED = 10
 
@@ -47,19 +49,28 @@ class TextRecipe(Recipe):
         return self._writer.plan(self._brief(turn.case), turn)
 
     def write(self, turn: Turn) -> str:
-        prompt = self._writer.briefed(self._brief(turn.case), turn, self._examples, turn.drafts)
-        if self._vocabulary is None:
-            return self._writer.prose(prompt, turn)
-        return self._writer.sentence(prompt, turn, self._vocabulary, self._grammar)
+        def briefed(brief: str) -> str:
+            return self._writer.briefed(brief, turn, self._examples, turn.drafts)
+
+        vocabulary, brief, bare = self._vocabulary, self._brief(turn.case), turn.case.prompt or ""
+        if vocabulary is None:
+            return self._writer.prose(briefed(brief), turn)
+        try:
+            return self._writer.sentence(briefed(brief), turn, vocabulary, self._grammar)
+        except NoReply as failure:
+            # The list that was added may be what a small window has no room for.
+            if failure.fault != "no-score" or brief == bare or "{words}" in bare:
+                raise
+            return self._writer.sentence(briefed(bare), turn, vocabulary, self._grammar)
 
     def _brief(self, case: Case) -> str:
         """A model that knows the words is forced less, and one with no mask has a chance."""
         prompt, vocabulary = case.prompt or "", self._vocabulary
-        if vocabulary is None:
+        if vocabulary is None or not _is_listed(vocabulary, prompt):
             return prompt
         listed = ("、" if vocabulary.is_unspaced else ", ").join(vocabulary.words)
         listed = self._writer.model.defused(listed)
-        if "{words}" in prompt or len(vocabulary.words) > WORDS_LISTED:
+        if "{words}" in prompt:
             return prompt.replace("{words}", listed)
         allowed = "these words" if vocabulary.by == "words" else "the characters of these words"
         return f"{prompt}\n\nReply with one sentence and nothing else. Use only {allowed}: {listed}"
@@ -71,6 +82,10 @@ class TextRecipe(Recipe):
             return [("outside", f"These are not in the vocabulary: {named}.")]
         has_word = vocabulary.allows(output) if vocabulary else any(map(str.isalnum, output))
         return [] if has_word else [("no-word", "It has no word.")]
+
+
+def _is_listed(vocabulary: Vocabulary, prompt: str) -> bool:
+    return "{words}" in prompt or len(vocabulary.words) <= _WORDS_LISTED
 
 
 def generate(
@@ -148,6 +163,10 @@ def generate(
                 "words": f"{len(vocabulary.words):,}, {unit}: {', '.join(vocabulary.words[:5])}",
                 **facts,
             }
+            if not _is_listed(vocabulary, cases[0].prompt or ""):
+                notes.append(
+                    "The model was not shown the words. To show them, add {words} to the prompt."
+                )
         recipe = TextRecipe(writer, vocabulary, checks, examples)
         job = Job(recipe, writer, cases, rows.source, _conclude, facts, [*rows.notes, *notes])
         keeping: dict[str, Any] = {"name": name, "fresh": fresh, "home": home}

@@ -18,8 +18,6 @@ from gatewright.verifiers.judges.reading import Unreadable, after_reasoning
 
 DEFAULT_TEMPERATURE = 0.8
 DEFAULT_PENALTY = 1.1
-# Past this, a list of words in the prompt helps a model less than it costs to read.
-WORDS_LISTED = 600
 
 _Asks = Mapping[str, Any]
 _DRAFTS_SHOWN = 8
@@ -109,7 +107,7 @@ class Writer:
         if self.model.local:
             penalty = 1.0 if schema else self.penalty
             plain = {"temperature": self.temperature, "repetition_penalty": penalty}
-            lark = grammar.lark if grammar else schema and f"start: %json {json.dumps(schema)}"
+            lark = grammar.lark if grammar else schema and _compact(schema)
             options = [{**plain, "grammar": lark}] * bool(lark) + [{**plain, "stop_at": stop_at}]
             return [{"sampling": each, "seed": turn.seed} for each in options]
         plain = {} if "temperature" in self.model.omit else {"temperature": self.temperature}
@@ -165,6 +163,11 @@ class Writer:
             "cut_off": self._counts["cut"],
             "refusal": self._refusal or None,
         }
+
+
+def _compact(schema: Schema) -> str:
+    """With free white space, a weak model may write nothing else."""
+    return f"start: %json {json.dumps({**schema, 'x-guidance': {'whitespace_flexible': False}})}"
 
 
 def _words_of(reply: Reply) -> str:

@@ -118,7 +118,12 @@ def _reasons(run: Run) -> Table:
     rows = [
         Row([f"{e['stage']}: {e['reason']}", f"{e['count']:,}", e["example"]]) for e in refusals
     ]
-    return Table("Why candidates were refused, with an example", rows, ["", ""], in_brief=6)
+    return Table(
+        "Why candidates were refused, with an example",
+        rows,
+        ["stage and reason", "times"],
+        in_brief=6,
+    )
 
 
 def _next(run: Run, passed: Rate) -> Iterator[str]:
