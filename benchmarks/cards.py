@@ -30,7 +30,7 @@ def spoiled(made: dict, other: dict, chance: random.Random) -> str:
     card = Card(**made)
     if chance.random() < 0.5:
         card.translation = other["translation"]
-        return card.model_dump_json()
+        return card.to_json()
     *words, end = card.tokens
     card.tokens = [*words[::-1], end]
     [key] = (each for each in card.options if each.fits)
@@ -39,7 +39,7 @@ def spoiled(made: dict, other: dict, chance: random.Random) -> str:
         question_of(card.tokens, key.id),
         f"completes {card.sentence}",
     )
-    return card.model_dump_json()
+    return card.to_json()
 
 
 def main() -> None:

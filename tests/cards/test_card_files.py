@@ -151,6 +151,8 @@ def test_a_comma_without_quotes_is_part_of_a_last_column_and_otherwise_refused()
     [
         rows("{0}", "汉字\n"),
         "买, 问题\n他/的\n",
+        "Lesson 1\n买 问题\nLesson 2\n他 的\n",
+        "Known words\n买 问题 他 的\n",
         rows("{} {} {}"),
         rows("{0} ({1})"),
         rows("abc\t{}\t{}<br>{}", "#separator:tab\n#html:true\n#guid column:1\n"),
@@ -163,3 +165,10 @@ def test_an_inventory_is_a_list_or_a_deck(write, text):
 def test_neither_pinyin_nor_a_languages_code_is_a_translation(write):
     [sentence] = read_bank(write("bank.tsv", "1\tcmn\t这是茶。\tZhè shì chá.\n"), {}, [])
     assert (sentence.text, sentence.translation) == ("这是茶。", "")
+
+
+def test_no_part_of_a_sentence_is_lost(write):
+    cells = ["我的朋友是Tom。", "我的朋友是 Tom.", "我有3。", "你好。\n我是老师。", "我喝茶。"]
+    rows = [{"zh": each, "en": "It is so."} for each in cells]
+    read = [each.text for each in read_bank(write("bank.jsonl", rows), {}, [])]
+    assert read == ["我的朋友是Tom。", "我的朋友是Tom.", "我有3。", "你好。我是老师。", "我喝茶。"]

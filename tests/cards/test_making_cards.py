@@ -244,3 +244,10 @@ def test_a_pick_that_is_unreadable_costs_no_sentence_and_a_new_translation_is_cr
         "You buy tea.",
         "author: Li, translated by a model",
     )
+
+
+def test_neither_a_broken_character_nor_a_hopeless_contract_ends_the_run(write):
+    contracts = write("contracts.csv", "word,inventory\n我,我 ___\n买,我 书\n")
+    options = {"translations": ["I buy books \ud83d"], "words": [], "contracts": contracts}
+    result, _ = written(["我买书。"], [judged()], **options)
+    assert (result["texts"], [each["word"] for each in result["unmet"]]) == (["我买书。"], ["我"])

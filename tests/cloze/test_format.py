@@ -162,3 +162,19 @@ def test_exercises_with_no_explanations_at_all_can_be_checked(write, cli):
     rows = "text,options,answer\n我有三___书。,本|个,本\n"
     done = cli("generate", "cloze", "--check", write("e.csv", rows), "--json")
     assert (done.returncode, done.json["texts"]) == (0, ["我有三本书。"])
+
+
+def test_keys_that_gatewright_places_make_no_pattern():
+    gaps = [
+        {"answer": key, "wrong": ["des", "die"], "why": "A rule."} for key in ("der", "den", "dem")
+    ]
+    for number in range(40):
+        text = f"Na ja.... Satz {number} hat {{1}} und {{2}} und auch {{3}}."
+        assert verdict_on({"text": text, "gaps": gaps}).accepted
+
+
+def test_rows_with_letters_numbers_and_the_same_text(write):
+    rows = [{"text": "I see ___ sun.", "options": "the|a|an", "answer": each} for each in "ac"]
+    rows.append({"text": "It freezes at ___ degrees.", "a": 0, "b": 10, "answer": "a"})
+    read = read_exercises(write("e.jsonl", rows), []).values()
+    assert [[gap.answer for gap in each.gaps] for each in read] == [["the"], ["an"], ["0"]]

@@ -61,3 +61,12 @@ def test_ids_of_any_type_and_depth_are_covered():
     for made_up in ("k9", ["k1", "k9"], {"pick": "k9"}, {"k9": 1}):
         with pytest.raises(InputError):
             ids.decode(made_up)
+
+
+@pytest.mark.parametrize(
+    ("key", "record"), [("by_id", "cat"), ("wordsById", 3), ("ids", {"name": "cat", "n": 3})]
+)
+def test_in_an_index_the_keys_are_the_ids(key, record):
+    ids = ShortIds({key: {"8f1c": record}})
+    assert ids.encode({key: {"8f1c": record}}) == {key: {"k1": record}}
+    assert ids.decode({key: {"k1": record}}) == {key: {"8f1c": record}}

@@ -176,6 +176,12 @@ def test_a_required_word_stands_once_among_others(rig, seed):
     assert "OKOK" not in text
 
 
+def test_latin_letters_never_run_together_in_chinese(rig):
+    vocabulary = Vocabulary(["我", "书", "卡拉OK", "OK", "T恤", "3"])
+    walks = (rig.walk(vocabulary.grammar().lark, at_random(seed)) for seed in range(40))
+    assert all(map(vocabulary.allows, walks))
+
+
 def test_capitals_reach_only_the_first_word(rig):
     grammar = Vocabulary(["über", "ßa", "кот"], capitals=True).grammar().lark
     texts = [rig.walk(grammar, at_random(seed)) for seed in range(30)]

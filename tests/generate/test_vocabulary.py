@@ -21,6 +21,7 @@ CHINESE = Vocabulary(["我", "喜欢", "学生", "生日", "T恤", "OK"])
         (ENGLISH, "the\u200b cat\ufffd", ["\u200b", "\ufffd"]),
         (ENGLISH, "the cat2", ["cat2"]),
         (ENGLISH, "the.cat", ["."]),
+        (ENGLISH, "the cat..dog .cat", ["."]),
         (Vocabulary(["iyi"]), "İyi", []),
         (Vocabulary(["ılık"]), "Ilık", []),
         (CHINESE, "我喜欢T恤，OK。", []),

@@ -1,5 +1,6 @@
 """`generate text` against scripted servers that hold to a grammar, ignore it or refuse it."""
 
+import json
 from pathlib import Path
 
 import pytest
@@ -163,3 +164,17 @@ def test_a_long_list_is_shown_only_where_the_prompt_asks_for_it():
         ]
     assert server.prompts == ["Go.", ", ".join(words)]
     assert list(map(len, notes)) == [1, 0]
+
+
+def test_what_is_cut_off_too_early_or_has_no_vocabulary_is_rejected():
+    with scripted_server(lambda _: Scripted("sle", finish_reason="length")) as server:
+        results = [generate(server, attempts=1, by=each) for each in ("words", "characters")]
+        free = gatewright.generate(Model("scripted", url=server.url), ASKED).result
+    assert [each["texts"] for each in (*results, free)] == [[], [], []]
+    counts = '"imposed", "by": "grammar", "replies": 1, "strayed": 0, "cut_off": 1'
+    assert all(counts in json.dumps(each["constraint"]) for each in results)
+
+
+def test_a_path_that_cannot_be_written_is_found_before_anything_is_paid(served, cli):
+    done = cli(*served, "--save", "words.txt/texts.txt")
+    assert (done.returncode, Path(".gatewright").exists()) == (2, False)

@@ -2,7 +2,6 @@
 
 import os
 import re
-import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -23,7 +22,9 @@ FIELDS = {
 _CREDIT = re.compile(r"^id$|author|source|credit|attribution|licen[cs]e|url")
 _LICENCE = re.compile(r"(?i)CC[ -]?(?:BY|0)|attribution|https?://|©")
 # A translation may follow its sentence on one line.
-_CHINESE_THEN_REST = re.compile(rf"(.*{HAN.pattern}[。！？!?.”」]*)[\s\-–—=:：,，|]*(.*)")
+_CHINESE_THEN_REST = re.compile(
+    rf"(.*(?:[。！？]|{HAN.pattern}[A-Za-z\d]*[!?.]*)[”」]?)[\s\-–—=:：,，|]*(.*)"
+)
 _QUOTES = "“”「」\"'"
 
 
@@ -54,6 +55,9 @@ def read_bank(
     if "translation" not in table.chosen and not any(_as_translations(english)[:2]):
         english = Column("", [""] * len(texts))
     table.check_overflow(english)
+    if Column("", beside).share(bool) < 0.5:
+        # What follows the Chinese is then a part of its sentence, as a name is.
+        texts = tuple(text and text + rest for text, rest in zip(texts, beside, strict=True))
     sentences: dict[str, Sentence] = {}
     for at, (text, translation) in enumerate(zip(texts, english.cells, strict=True)):
         if text[-1:].isalnum():
@@ -80,13 +84,14 @@ def _as_translations(column: Column) -> tuple[bool, bool, int]:
 
 def _parted(cell: str) -> tuple[str, str]:
     """The sentence, and any translation in the same cell."""
-    lines = unicodedata.normalize("NFC", cell).splitlines()
-    for at, line in enumerate(lines):
+    chinese, others = [], []
+    for line in cell.splitlines():
         found = _CHINESE_THEN_REST.fullmatch(BULLET.sub("", line[:500].strip()))
         if found and 2 * len(HAN.findall(found[1])) > len(re.findall(r"[^\W_]", found[1])):
-            rest = _prose("\n".join([found[2], *lines[at + 1 :], *lines[:at]]))
-            return "".join(found[1].split()).strip(_QUOTES), rest
-    return "", ""
+            chinese.append("".join(found[1].split()).strip(_QUOTES))
+            line = found[2]
+        others.append(line)
+    return "".join(chinese), _prose("\n".join(others)) if chinese else ""
 
 
 def _prose(cell: str) -> str:

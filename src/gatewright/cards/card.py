@@ -1,5 +1,6 @@
 """A card: its fields, how code puts one together, and how a judge is shown it."""
 
+import json
 import random
 from collections.abc import Sequence
 
@@ -7,6 +8,7 @@ from pydantic import BaseModel, ValidationError
 
 from gatewright.cards.contract import Contract, Course
 from gatewright.cards.distractors import Distractor, evidence
+from gatewright.files.grid import as_typed
 from gatewright.generate.recipe import Refused
 from gatewright.verifiers.judges.template import arranged
 
@@ -56,6 +58,9 @@ class Card(BaseModel):
             [first, *_] = error.errors()
             place = ".".join(map(str, first["loc"])) or "the card"
             raise Refused("form", f"In {place}: {first['msg']}.") from None
+
+    def to_json(self) -> str:
+        return as_typed(json.dumps(self.model_dump(), ensure_ascii=False, separators=(",", ":")))
 
     @property
     def distractors(self) -> list[str]:

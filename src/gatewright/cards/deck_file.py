@@ -78,7 +78,8 @@ def read_known(source: str | os.PathLike[str], notes: list[str]) -> list[str]:
     """The words of a plain list, with any separator, or of a file that could be a deck."""
     table = read_table(Path(source), FIELDS, {}, notes)
     cells = [cell for column in table.columns for cell in column.cells if cell]
-    is_list = 2 * sum(bool(re.search("[a-z]", each)) for each in cells) < len(table.lines)
+    starts = (cell.partition("\n")[0] for cell in cells if HAN.search(cell) or table.columns[1:])
+    is_list = 2 * sum(bool(re.search("[a-z]", each)) for each in starts) < len(table.lines)
     if is_list and not table.columns[-1].name * (len(table.columns) > 1):
         cells = [each for cell in cells for each in re.findall(r"\w+", _ASIDE.sub("", cell))]
     else:

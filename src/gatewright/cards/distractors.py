@@ -102,6 +102,7 @@ def might_fit(tested: Word, other: Word, translated: frozenset[str]) -> bool:
 
 
 def _keys(word: Word) -> Iterator[tuple[str, str]]:
-    yield TONES, word.sound.letters
+    if word.sound.letters:
+        yield TONES, word.sound.letters
     yield from ((CHARACTER, each) for each in word.characters)
     yield from ((GLOSS, each) for each in word.main_senses)

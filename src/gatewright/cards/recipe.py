@@ -17,7 +17,7 @@ from gatewright.core import Verdict, Verifier
 from gatewright.generate.ids import ShortIds
 from gatewright.generate.recipe import Mend, Recipe, Refused, Stage, Turn
 from gatewright.generate.replies import fenced, object_of, text_of_up_to
-from gatewright.generate.vocabulary import Vocabulary
+from gatewright.generate.vocabulary import Vocabulary, word_problem
 from gatewright.generate.writer import Writer
 
 _MAX_WORDS = 10
@@ -65,6 +65,8 @@ class CardRecipe(Recipe):
             return None
         contract = self._course.contract_of(turn.case)
         vocabulary = self._vocabulary(contract)
+        if not vocabulary.words[1:]:
+            return None
         prompt = self._writer.briefed(self._brief(turn), turn, self._examples, turn.drafts)
         return self._writer.sentence(
             prompt, turn, vocabulary, vocabulary.grammar(contract.word.text)
@@ -75,7 +77,8 @@ class CardRecipe(Recipe):
         return next((each.text for each in suiting if each.text not in tried), None)
 
     def _vocabulary(self, contract: Contract) -> Vocabulary:
-        return Vocabulary([contract.word.text, *sorted(contract.inventory)], max_words=_MAX_WORDS)
+        others = (each for each in sorted(contract.inventory) if not word_problem(each))
+        return Vocabulary([contract.word.text, *others], max_words=_MAX_WORDS)
 
     def _brief(self, turn: Turn, is_free: bool = False) -> str:
         contract = self._course.contract_of(turn.case)
@@ -106,7 +109,7 @@ class CardRecipe(Recipe):
     ) -> str:
         chance = random.Random(turn.seed)
         card = assemble(self._course, contract, sentence, translation, picked, chance)
-        return card.model_dump_json()
+        return card.to_json()
 
     def _translate(self, turn: Turn, sentence: str, objection: str = "") -> str:
         assert self._writer
@@ -183,7 +186,7 @@ class CardRecipe(Recipe):
         if reasons & OF_TRANSLATION:
             card.translation = self._translate(turn, card.sentence, verdict.explanation)
         if not reasons & OF_OPTIONS:
-            return card.model_dump_json()
+            return card.to_json()
         translated, word = stems_in(card.translation), self._course.deck.word
         risky = [e for e in card.distractors if might_fit(contract.word, word(e), translated)]
         picked = self._pick(

@@ -26,11 +26,12 @@ NAMES = {
 }
 
 _BLANK = r"(?:_{2,}|…{2,}|\.{4,})"
-# As people type a gap: (1) ___, ___ [1], __1__, {{1}}, [1], or a bare line.
+# As people type a gap: (1) ___, ___ [1], __1__, [1], or a bare line.
 _TYPED = re.compile(
     rf"[(\[](\d{{1,3}})[)\]] ?{_BLANK}|_{{2,}}[(\[]?(\d{{1,3}})[)\]]?_*"
-    rf"|{_BLANK} [(\[](\d{{1,3}})[)\]]|\{{\{{?(\d{{1,3}})\}}?\}}|\[(\d{{1,3}})\]|{_BLANK}"
+    rf"|{_BLANK} [(\[](\d{{1,3}})[)\]]|\[(\d{{1,3}})\]|{_BLANK}"
 )
+_BRACES = re.compile(r"\{\{?(\d{1,3})\}?\}")
 _DOTS = re.compile(r"(?:\((\d{1,3})\) ?)?(?:…|\.\.\.)")
 _LETTER = re.compile(r"(?i)(?:^|(?<=\s))\(?([a-f])(?:\) *|[.:] +)")
 _GAP_NUMBER = re.compile(r": gap (\d+)$")
@@ -62,7 +63,8 @@ class Exercise:
         text, gaps = field(fields, "text"), decoded(field(fields, "gaps"))
         if not isinstance(text, str) or not isinstance(gaps, list):
             raise Refused("form", "An exercise needs a text, and a list of gaps.")
-        read = [_gap(number, each) for number, each in enumerate(gaps, 1)]
+        turn = crc32(ascii(text).encode())
+        read = [_gap(number, each, turn) for number, each in enumerate(gaps, 1)]
         return cls(str(field(fields, "grammar") or ""), numbered(as_typed(text)), read)
 
     def to_json(self) -> str:
@@ -111,24 +113,26 @@ def numbered(text: str) -> str:
         place = next(places)
         return f"{{{int(next(filter(None, typed.groups()), place))}}}"
 
-    text = (_TYPED if _TYPED.search(text) else _DOTS).sub(marker, text.strip())
+    # Beside a surer way of marking them, dots are only dots.
+    form = next((each for each in (_BRACES, _TYPED) if each.search(text)), _DOTS)
+    text = form.sub(marker, text.strip())
     # On a sheet, the numbers may run on from the exercise before.
     first = min(map(int, MARKER.findall(text)), default=1)
     return MARKER.sub(lambda each: f"{{{int(each[1]) - first + 1}}}", text)
 
 
-def _gap(number: int, fields: Any) -> Gap:
+def _gap(number: int, fields: Any, turn: int) -> Gap:
     if not isinstance(fields, dict):
         raise Refused("form", f"Gap {number} needs options, an answer and an explanation.")
-    answer, options = field(fields, "answer"), _listed(field(fields, "options"))
+    answer, options = field(fields, "answer"), options_in(field(fields, "options"))
     if answer is None:
         raise Refused("form", f"Gap {number} has no answer. Call its column or key answer.")
     key = as_typed(str(answer))
     if key not in options and (lettered := _LETTER.match(key)) and key[lettered.end() :] in options:
         key = key[lettered.end() :]
-    if not options and (wrong := _listed(field(fields, "wrong"))):
+    if not options and (wrong := options_in(field(fields, "wrong"))):
         # So that the key's place tells nothing.
-        at = crc32(ascii([number, wrong, key]).encode()) % (len(wrong) + 1)
+        at = (turn + number) % (len(wrong) + 1)
         options = [*wrong[:at], key, *wrong[at:]]
     letters = dict(zip("abcdef", options, strict=False))
     if key not in options and key.lower().rstrip(").") in letters:
@@ -142,7 +146,7 @@ def _gap(number: int, fields: Any) -> Gap:
     return Gap(options, key, str(field(fields, "explanation") or "").strip())
 
 
-def _listed(options: Any) -> list[str]:
+def options_in(options: Any) -> list[str]:
     if isinstance(options := decoded(options), str):
         letters = "".join(_LETTER.findall(options)).lower()
         if letters[1:] and "abcdef".startswith(letters) and _LETTER.match(options):
@@ -150,7 +154,9 @@ def _listed(options: Any) -> list[str]:
         separator = next((each for each in "\n|;/," if each in options), "|")
         options = re.sub(r"^\((.*)\)$", r"\1", options.strip()).split(separator)
     listed = list(options.values()) if isinstance(options, dict) else options
-    texts = [as_typed(str(each)) for each in listed] if isinstance(listed, list) else []
+    texts = (
+        [as_typed("" if e is None else str(e)) for e in listed] if isinstance(listed, list) else []
+    )
     is_lettered = all(map(_LETTER.match, texts))
     return [_LETTER.sub("", each, count=1) if is_lettered else each for each in texts]
 

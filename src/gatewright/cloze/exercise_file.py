@@ -7,7 +7,7 @@ from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
-from gatewright.cloze.exercise import NAMES, Exercise, field
+from gatewright.cloze.exercise import MARKER, NAMES, Exercise, field, numbered, options_in
 from gatewright.cloze.rules import MAX_GAPS
 from gatewright.core import InputError
 from gatewright.files import Row, read_rows
@@ -53,8 +53,8 @@ def _rows(path: Path, notes: list[str]) -> list[Row]:
 def _records(rows: list[Row]) -> Iterator[tuple[int, Mapping[str, Any]]]:
     open_one: tuple[int, dict[str, Any]] | None = None
     for line, values in rows:
-        text, whole = field(values, "text"), _whole(values)
-        if open_one and (whole or text not in (None, field(open_one[1], "text"))):
+        whole = _whole(values)
+        if open_one and (whole or _is_another(values, open_one[1])):
             yield open_one
             open_one = None
         if whole:
@@ -64,6 +64,13 @@ def _records(rows: list[Row]) -> Iterator[tuple[int, Mapping[str, Any]]]:
             open_one[1]["gaps"] = _in_order([*open_one[1]["gaps"][: MAX_GAPS + 1], values])
     if open_one:
         yield open_one
+
+
+def _is_another(values: Mapping[str, Any], exercise: Mapping[str, Any]) -> bool:
+    """Its text differs, or all the gaps of that text have had their rows."""
+    text, own = field(values, "text"), field(exercise, "text")
+    is_full = len(exercise["gaps"]) >= len(MARKER.findall(numbered(str(own))))
+    return text is not None and (text != own or is_full)
 
 
 def _whole(values: Mapping[str, Any]) -> Mapping[str, Any] | None:
@@ -77,7 +84,8 @@ def _gap_in(values: Mapping[str, Any]) -> dict[str, Any]:
     """An empty cell before a filled one is kept, so that the letters stay with their options."""
     gap = dict(values)
     for name, like in (("options", _OPTION_COLUMN), ("wrong", _WRONG_COLUMN)):
-        cells = [cell or "" for column, cell in values.items() if like.fullmatch(squash(column))]
+        held = (cell for column, cell in values.items() if like.fullmatch(squash(column)))
+        cells = ["" if each is None else str(each) for each in held]
         while cells and not cells[-1]:
             cells.pop()
         gap |= {name: cells} if cells else {}
@@ -85,26 +93,24 @@ def _gap_in(values: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _with_plain_keys(path: Path, rows: list[Row]) -> list[Row]:
-    """Under columns a, b and c, the answer "a" may be that letter or that word."""
+    """The answer "a" may be that letter or that word. The other rows' answers tell which."""
     gaps = [(line, _gap_in(values)) for line, values in rows]
     keyed = [
-        (line, gap, str(field(gap, "answer")).strip(), gap["options"])
+        (line, gap, str(field(gap, "answer")).strip(), options)
         for line, gap in gaps
-        if isinstance(gap.get("options"), list)
-        and any(map(_OPTION_COLUMN.fullmatch, map(squash, gap)))
+        if (options := options_in(field(gap, "options")))
     ]
-    are_letters = all(
-        key.lower() in _LETTERS[: len(options)] and len(key) == 1 for *_, key, options in keyed
-    )
+    are_letters = all(key.lower() in list(_LETTERS[: len(options)]) for *_, key, options in keyed)
     is_settled = any(key not in options for *_, key, options in keyed)
     for line, gap, key, options in keyed if are_letters else ():
         meant = options[_LETTERS.index(key.lower())]
-        if not is_settled and meant != key:
+        if is_settled:
+            gap["answer"] = meant
+        elif meant != key and any(map(_OPTION_COLUMN.fullmatch, map(squash, gap))):
             raise InputError(
                 f"{path}, line {line}: the answer {key!r} could be that option, or the column with "
                 f"{meant!r}. Write the letter as {key}), or the option's text in other rows too."
             )
-        gap["answer"] = meant
     return [Row(*each) for each in gaps]
 
 

@@ -76,6 +76,8 @@ def _text(cell: Any) -> str:
 
 def as_typed(text: str) -> str:
     """Without the differences that nobody sees: no-break spaces, and accents stored apart."""
+    # Half of a surrogate pair can be written nowhere.
+    text = text.encode(errors="replace").decode()
     return unicodedata.normalize("NFC", text).replace("\xa0", " ").strip().strip("\ufeff\u200b")
 
 

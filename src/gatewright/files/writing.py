@@ -32,3 +32,13 @@ def write_text(path: Path, text: str | Iterable[str]) -> None:
         draft.open("w", encoding="utf-8", errors="backslashreplace") as file,
     ):
         file.writelines([text] if isinstance(text, str) else text)
+
+
+def require_writable(*paths: str | Path | None) -> None:
+    """For what is written only after a model has been paid."""
+    for path in map(Path, filter(None, paths)):
+        nearest = next(each for each in path.absolute().parents if each.exists())
+        if not (path.exists() or (nearest.is_dir() and os.access(nearest, os.W_OK))):
+            raise InputError(
+                f"Cannot write {path}: {nearest} is no writable folder. Choose another path."
+            )

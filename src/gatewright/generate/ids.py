@@ -8,6 +8,7 @@ from typing import Any
 from gatewright.core import InputError
 
 _ID_KEY = re.compile(r"(?i:(?:^|[\W_])(?:id|uuid|guid)s?$)|[a-z\d](?:Id|ID|Uuid|UUID|Guid|GUID)s?$")
+_BY_ID = re.compile(r"(?i)by[\W_]?\w*ids?$")
 _SHORT = re.compile(r"k\d+")
 
 # From a value that is no list or mapping, and whether it stands under an id's key.
@@ -56,10 +57,20 @@ class ShortIds:
     def _names_ids(self, key: object) -> bool:
         return key in self._keys or (isinstance(key, str) and bool(_ID_KEY.search(key)))
 
+    def _is_index(self, key: object, value: Any) -> bool:
+        """Its keys are the ids, and its values what they stand for."""
+        if not (self._names_ids(key) and isinstance(value, Mapping)):
+            return False
+        return bool(_BY_ID.search(str(key))) or any(isinstance(e, Mapping) for e in value.values())
+
     def _ids_in(self, value: Any, is_id: bool) -> Iterator[Any]:
         if isinstance(value, Mapping):
             for key, child in value.items():
-                yield from self._ids_in(child, is_id or self._names_ids(key))
+                if self._is_index(key, child):
+                    yield from child
+                    yield from self._ids_in(list(child.values()), False)
+                else:
+                    yield from self._ids_in(child, is_id or self._names_ids(key))
         elif isinstance(value, list | tuple):
             for child in value:
                 yield from self._ids_in(child, is_id)
@@ -70,7 +81,9 @@ class ShortIds:
         if isinstance(value, Mapping):
             return {
                 self._mapped_key(key, change): self._mapped(
-                    child, change, is_id or self._names_ids(key)
+                    child,
+                    change,
+                    (is_id or self._names_ids(key)) and not self._is_index(key, child),
                 )
                 for key, child in value.items()
             }

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterable
 from functools import cached_property
-from itertools import groupby
+from itertools import groupby, pairwise
 from typing import Literal
 
 from gatewright.core import InputError
@@ -75,7 +75,7 @@ class Vocabulary:
 
     def _gap_before(self, word: str) -> str:
         """Two words in Latin letters would run together, even in a Chinese sentence."""
-        return "" if self.is_unspaced and is_unspaced(word) else " "
+        return "" if self.is_unspaced and is_unspaced(word[0]) else " "
 
     def _spelling(self, required: tuple[str, str] | None) -> Grammar:
         """A word starts with a letter or a digit, and so is no bare hyphen or accent."""
@@ -165,6 +165,8 @@ class Vocabulary:
 
     def without_fragment(self, text: str) -> str:
         """For a text that was cut off: without the word or character that it broke off in."""
+        if self.by == "characters" and not self.is_unspaced:
+            text = text.rpartition(" ")[0]
         pieces = self._split(text)
         while pieces and pieces[-1].kind != "word":
             pieces.pop()
@@ -174,10 +176,9 @@ class Vocabulary:
 
 def _without_glue(pieces: list[Piece]) -> list[Piece]:
     """A mark with no space after it makes another word of two, as in 1.5 or cat.com."""
-    for at in range(1, len(pieces) - 1):
-        before, mark, after = pieces[at - 1 : at + 2]
-        is_between = before.kind == after.kind == "word" and mark.kind == "mark"
-        if is_between and mark.text != " " and not is_unspaced(before.text + after.text):
+    for at, (mark, after) in enumerate(pairwise(pieces)):
+        is_glue = mark.kind == "mark" and mark.text in ".,!?;:" and after.kind == "word"
+        if is_glue and not is_unspaced(pieces[at - 1].text[-1] * bool(at) + after.text[0]):
             pieces[at] = mark._replace(kind="outside")
     return pieces
 

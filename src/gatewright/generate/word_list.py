@@ -150,7 +150,7 @@ def _listed(path: Path, lines: list[Line]) -> _Entries:
                 f"{path}, line {line.number}: {len(line.filled)} cells, where one word is "
                 "expected. Keep one word a line, or add a header that calls their column word."
             )
-    return [(line.number, each) for line in lines for each in line.filled]
+    return [(line.number, e) for line in lines for cell in line.filled for e in cell.splitlines()]
 
 
 def read_texts(source: str | os.PathLike[str], most: int) -> list[str]:

@@ -63,17 +63,25 @@ class Writer:
         if is_cut and text[-1:] not in vocabulary.punctuation.ends:
             text = vocabulary.without_fragment(text)
         is_sent = bool(grammar) and way < len(ways) - 1
-        strays = not vocabulary.could_be_masked(text if is_cut else reply.text.strip())
+        whole = text if is_cut else reply.text.strip()
+        strays = not vocabulary.could_be_masked(whole) and bool(whole or not is_cut)
         with self._lock:
-            self._counts.update(sent=is_sent, strayed=is_sent and strays, cut=is_cut)
+            happened = {"sent": is_sent, "strayed": is_sent and strays, "cut": is_cut}
+            self._counts.update(name for name in happened if happened[name])
         return text
 
     def prose(self, prompt: str, turn: Turn) -> str:
-        return _words_of(self._ask(prompt, turn, "prose", self._ways(turn))[0])
+        reply, _ = self._ask(prompt, turn, "prose", self._ways(turn))
+        if reply.ending == "truncated":
+            raise Refused("cut-off", "The reply is cut off. Raise the model's max_tokens.")
+        return _words_of(reply)
 
     def plan(self, brief: str, turn: Turn) -> str:
         ask = "Do not write it yet. Think it through in a few short lines, in any language."
-        return self.prose(f"{self.briefed(brief, turn)}\n\n{ask}", turn)[-_PLAN_KEPT:]
+        reply, _ = self._ask(
+            f"{self.briefed(brief, turn)}\n\n{ask}", turn, "prose", self._ways(turn)
+        )
+        return _words_of(reply)[:_PLAN_KEPT]
 
     def object(self, prompt: str, turn: Turn, schema: Schema) -> dict[str, Any]:
         ways = self._ways(turn, schema=schema)

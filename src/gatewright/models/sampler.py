@@ -8,7 +8,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import Any
 
-from gatewright.core import Reply
+from gatewright.core import InputError, Reply
 from gatewright.models.backend import Message
 from gatewright.models.mask import Mask
 
@@ -114,7 +114,11 @@ def warpers_for(request: Mapping[str, Any]) -> list[Any]:
         "top_p": transformers.TopPLogitsWarper,
         "min_p": transformers.MinPLogitsWarper,
     }
-    return [kind(request[name]) for name, kind in kinds.items() if request.get(name)]
+    try:
+        # Zero or less is how servers switch one off.
+        return [kind(request[name]) for name, kind in kinds.items() if request.get(name, 0) > 0]
+    except (TypeError, ValueError) as error:
+        raise InputError(f"In the model's request: {error}.") from None
 
 
 def write_rows(

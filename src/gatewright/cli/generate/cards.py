@@ -45,9 +45,11 @@ def cards(as_json: bool, out: Path, **options: Any) -> int:
     """
     from gatewright.cards import generate_cards
     from gatewright.cards.anki import write_package
+    from gatewright.files.writing import require_writable
 
     files = [out / f"cards.{each}" for each in ("json", "apkg", "html")]
     protect([options[each] for each in _READ], map(str, files))
+    require_writable(*files)
     load = take_models(options)
     ladder, writer, judge = take_ladder(options), take_writer(options, load), options.pop("judge")
     with progress_bar("cards") as progress:

@@ -43,6 +43,7 @@ def cloze(as_json: bool, out: Path, check: str | None, **options: Any) -> int:
     Exits 3 if none could be made. With --check, exits 1 if one is refused.
     """
     from gatewright.cloze.job import check_cloze, generate_cloze
+    from gatewright.files.writing import require_writable
 
     load = take_models(options)
     ladder, writer = take_ladder(options), take_writer(options, load)
@@ -60,6 +61,7 @@ def cloze(as_json: bool, out: Path, check: str | None, **options: Any) -> int:
         raise click.UsageError("Give --model MODEL to write exercises, or --check FILE to verify.")
     files = [out / f"exercises.{each}" for each in ("json", "html")]
     protect([options["examples"]], map(str, files))
+    require_writable(*files)
     with progress_bar("exercises") as progress:
         run = generate_cloze(ladder, writer, judge, solvers, progress=progress, **options)
     if made := run.result["exercises"]:

@@ -52,7 +52,9 @@ def ladder_options(candidates: int) -> Callable[[Any], Any]:
 
 
 mask_options = together(
-    click.option("--mask/--no-mask", default=True, help="Without it, only reject afterwards."),
+    click.option(
+        "--no-mask", "mask", flag_value=False, default=True, help="Only reject afterwards."
+    ),
     click.option(
         "--repetition-penalty",
         type=click.FloatRange(0, min_open=True),

@@ -47,7 +47,7 @@ def text(
     Exits 3 if fewer texts came through than were asked for.
     """
     import gatewright
-    from gatewright.files.writing import write_text
+    from gatewright.files.writing import require_writable, write_text
 
     prompt, prompts = options.pop("prompt"), options.pop("prompts")
     if bool(prompt and prompt.strip()) == bool(prompts):
@@ -57,6 +57,7 @@ def text(
     if not options["words"] and (options["capitals"] or options["by"] != "words"):
         raise click.UsageError("--by and --capitals go with --words.")
     protect([options["words"], prompts, options["examples"]], [out, save])
+    require_writable(out, save)
     options |= {"prompts": prompts or [{"prompt": prompt}], "examples": options["examples"] or ()}
     with progress_bar("texts") as progress:
         options["progress"] = progress
@@ -83,7 +84,11 @@ def _with_twin(options: dict[str, Any]) -> "tuple[Run, Run]":
     with gatewright.Store() as store:
         stored = {each.name: each for each in store.runs()}
     twin = stored.get(f"{options['name']}-unmasked")
-    is_halfway = twin and twin.finished is None and not options["fresh"]
+    is_halfway = (
+        twin and twin.finished is None and options["name"] in stored and not options["fresh"]
+    )
+    if twin and not is_halfway:
+        raise click.UsageError(f"There is already a run called {twin.name}. Choose another --name.")
     masked = stored[options["name"]] if is_halfway else gatewright.generate(**options)
     # One try each: what is compared is the model's own way of writing, and not its corrections.
     plain = {"mask": False, "attempts": 1, "candidates": 1, "name": f"{masked.name}-unmasked"}
