@@ -20,10 +20,10 @@ _BACK = """{{FrontSide}}<hr id="answer">
 <ul>{{Evidence}}</ul>
 <small>{{Credit}}</small>"""
 _STYLE = """.card { font: 20px/1.5 system-ui, sans-serif; text-align: center; }
-.zh { font-size: 36px; } small { opacity: .6; font-size: 12px; }
+.zh { font-size: 36px; } small { display: block; opacity: .6; font-size: 12px; }
 .options span { display: inline-block; margin: 4px; padding: 2px 16px; font-size: 28px;
   border: 1px solid #8888; border-radius: 8px; }
-ul { display: inline-block; text-align: left; font-size: 16px; } small { display: block; }"""
+ul { display: inline-block; text-align: left; font-size: 16px; list-style: none; padding: 0; }"""
 
 
 def write_package(cards: Sequence[Mapping[str, Any]], deck_name: str, path: Path) -> None:

@@ -128,9 +128,9 @@ def _words(table: Table) -> list[Word]:
     others.insert(0, Column("", [_without_variants(each) for each in beside]))
     parted = [_parted(each, texts) for each in others]
 
-    def as_pinyin(column: Column) -> tuple[bool, bool, float]:
-        is_chosen = column.name == table.chosen.get("pinyin", Column("\0", ())).name != ""
-        return is_chosen, column.share(bool) >= 0.5, column.share(lambda each: not each.isascii())
+    def as_pinyin(column: Column) -> tuple[bool, float]:
+        """Tone marks rather than numbers."""
+        return column.share(bool) >= 0.5, column.share(lambda each: not each.isascii())
 
     def as_gloss(column: Column) -> tuple[bool, bool, int]:
         means = column.share(lambda each: not _NO_MEANING.fullmatch(each))
