@@ -26,7 +26,8 @@ class Rules(Verifier):
 
     @cached_property
     def fingerprint(self) -> str:
-        return fingerprint(self._settings, [Path(inspect.getfile(self._faults))])
+        # The whole package, since the rules call on its other modules.
+        return fingerprint(self._settings, Path(inspect.getfile(self._faults)).parent.glob("*.py"))
 
     def judge(self, attempts: Sequence[Attempt]) -> Iterator[Verdict]:
         for attempt in attempts:
