@@ -5,6 +5,7 @@ import hashlib
 import json
 import os
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from functools import cached_property
 from itertools import count, islice
 from pathlib import Path
@@ -15,11 +16,16 @@ from gatewright.core.errors import InputError
 from gatewright.files.columns import Columns, Values
 from gatewright.files.convert import converter, exchange_of, label_of
 from gatewright.files.names import NESTED_TARGET, guess_mapping, squash
-from gatewright.files.sources import FileSource, MemorySource
+from gatewright.files.recognition import sources_for
+from gatewright.files.sources import Source
 
 _MAX_COLUMNS = 10_000
 _SAMPLE_ROWS = 1000
 _NO_LABEL = "Those cases have no label."
+
+
+class _NoSuchColumn(InputError):
+    pass
 
 
 class Cases:
@@ -29,9 +35,7 @@ class Cases:
     `notes` has what was skipped or assumed, as sentences for the user.
     """
 
-    def __init__(
-        self, origin: FileSource | MemorySource, fields: Mapping[str, str], pairwise: bool = False
-    ) -> None:
+    def __init__(self, origin: Source, fields: Mapping[str, str], pairwise: bool = False) -> None:
         self.pairwise = pairwise
         self._origin = origin
         self._fields = fields
@@ -107,7 +111,7 @@ class Cases:
             return column
         if self._has_values(path, self._rows()):
             return path
-        raise InputError(
+        raise _NoSuchColumn(
             f"--field {name}={path}: there is no column {path!r} in {self.source}. "
             + self._columns.describe(path, next(self._rows()))
         )
@@ -150,7 +154,7 @@ def load_cases(
     source: str | os.PathLike[str] | Iterable[Mapping[str, Any] | Case],
     fields: Mapping[str, str] | None = None,
 ) -> Cases:
-    """Cases from a file, a name in gatewright.toml, or dicts or Case objects.
+    """Cases from a file, a log, a data set or frame, a name in gatewright.toml, or dicts or Cases.
 
     `fields` maps a name to a column or a dotted path, as `--field NAME=COLUMN` does. Fields that
     it leaves out are found by their usual column names.
@@ -163,9 +167,15 @@ def load_cases(
 
         if named := read_settings().cases.get(source):
             return load_cases(Path(named.path), {**named.fields, **chosen})
-    if isinstance(source, str | os.PathLike):
-        return Cases(FileSource(os.fspath(source), Path(source)), chosen)
-    return Cases(MemorySource(source), chosen)
+    best, *others = sources_for(source)
+    try:
+        return Cases(best, chosen)
+    except _NoSuchColumn:
+        # A path such as prompt.raw leads into a log's own records, and not into our rows.
+        for other in others:
+            with suppress(InputError):
+                return Cases(other, chosen)
+        raise
 
 
 def _field_name(name: str) -> str:

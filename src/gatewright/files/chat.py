@@ -41,6 +41,11 @@ def reply_text(turns: list[Turn]) -> str:
     return _joined([turn for turn in turns[start:] if turn.role in _ASSISTANT_ROLES] or turns)
 
 
+def text_of(value: Any) -> str:
+    """Every turn of some messages, or the text of one message's content."""
+    return _joined(turns) if (turns := turns_of(value)) else _content_text(value)
+
+
 def _joined(turns: list[Turn]) -> str:
     return "\n\n".join(turn.text for turn in turns if turn.text)
 

@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 from io import StringIO
-from itertools import chain
+from itertools import chain, dropwhile
 from pathlib import Path
 from typing import Any
 
@@ -22,14 +22,40 @@ _GAP = re.compile(r"[\s,:\ufeff]*")
 
 def read_json(path: Path, lines: Iterator[str], first_line: int, notes: list[str]) -> Iterator[Row]:
     """Stream one object a line; any other layout is parsed as a whole."""
+    is_by_line, lines = _layout(lines)
+    if is_by_line:
+        return _read_each_line(path, lines, first_line)
+    return _read_document(path, _joined(path, lines), first_line, notes)
+
+
+def first_object(path: Path, lines: Iterator[str]) -> dict[str, Any]:
+    """A text's first object, alone or in a list. It is empty where `read_json` would find fault."""
+    lines = dropwhile(str.isspace, lines)
+    first = next(lines, "")
+    if not first.lstrip().startswith(("{", "[")):
+        return {}
+    is_by_line, lines = _layout(chain([first], lines))
+    text = first if is_by_line else _joined(path, lines)
+    try:
+        value = _decode(text, text.index("{"))[0]
+    except (ValueError, RecursionError):
+        return {}
+    return dict(value)
+
+
+def parse_json(text: str) -> Any:
+    """As rows are parsed: NaN is null."""
+    return _decode(text.lstrip())[0]
+
+
+def _layout(lines: Iterator[str]) -> tuple[bool, Iterator[str]]:
+    """Whether there is one object a line, and all the lines again."""
     head = [next(lines)]
     for line in lines:
         head.append(line)
         if line.strip():
-            if _is_whole_object(head[0]):
-                return _read_each_line(path, chain(head, lines), first_line)
-            break
-    return _read_document(path, _joined(path, chain(head, lines)), first_line, notes)
+            return _is_whole_object(head[0]), chain(head, lines)
+    return False, iter(head)
 
 
 def _is_whole_object(line: str) -> bool:

@@ -1,6 +1,5 @@
 """Rows from Parquet."""
 
-import math
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from gatewright.core.errors import InputError
-from gatewright.files.row import TOO_DEEP, Row, is_too_deep
+from gatewright.files.row import TOO_DEEP, Row, is_too_deep, plain
 
 _SETTINGS = {
     "autoinstall_known_extensions": False,
@@ -58,7 +57,7 @@ def read_parquet(path: Path) -> Iterator[Row]:
             while batch := records.fetchmany(1000):
                 for record in batch:
                     number += 1
-                    values = dict(zip(names, map(_plain, record), strict=True))
+                    values = dict(zip(names, map(plain, record), strict=True))
                     if is_too_deep(values):
                         raise InputError(f"{path}, row {number}: {TOO_DEEP}")
                     yield Row(number, values)
@@ -72,6 +71,18 @@ def read_parquet(path: Path) -> Iterator[Row]:
         ) from error
 
 
+def parquet_metadata(path: Path) -> dict[bytes, bytes]:
+    """What the writer stored beside the schema. `read_parquet` reports a damaged file."""
+    import duckdb
+
+    with path.open("rb") as file, _database().cursor() as connection:
+        query = "SELECT key, value FROM parquet_kv_metadata(?)"
+        try:
+            return dict(connection.execute(query, [f"/dev/fd/{file.fileno()}"]).fetchall())
+        except duckdb.Error:
+            return {}
+
+
 def _json_type(kind: Any) -> Any:
     import duckdb
 
@@ -82,13 +93,3 @@ def _json_type(kind: Any) -> Any:
     if kind.id == "map":
         return duckdb.map_type(duckdb.string_type(), _json_type(kind.children[1][1]))
     return kind if kind.id in _KEPT_TYPES else duckdb.string_type()
-
-
-def _plain(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {name: _plain(child) for name, child in value.items()}
-    if isinstance(value, list):
-        return [_plain(child) for child in value]
-    if isinstance(value, bytes):
-        return value.decode(errors="backslashreplace")
-    return None if isinstance(value, float) and math.isnan(value) else value

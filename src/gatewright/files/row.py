@@ -1,5 +1,7 @@
 """Row: one record of a file, and the limits that every format shares."""
 
+import math
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 MAX_CHARACTERS = 128_000_000
@@ -27,3 +29,20 @@ def is_too_deep(value: Any) -> bool:
         if not level:
             return False
     return True
+
+
+def plain(value: Any) -> Any:
+    """With JSON's types only. NaN is null, and what JSON has no type for becomes text."""
+    if value is None or type(value) in (str, int, bool):
+        return value
+    if isinstance(value, float):
+        return None if math.isnan(value) else float(value)
+    if isinstance(value, Mapping):
+        return {str(name): plain(child) for name, child in value.items()}
+    if isinstance(value, list | tuple):
+        return [plain(child) for child in value]
+    if isinstance(value, bytes):
+        return value.decode(errors="backslashreplace")
+    if hasattr(value, "tolist"):
+        return plain(value.tolist())
+    return None if type(value).__name__ in ("NAType", "NaTType") else str(value)

@@ -24,8 +24,9 @@ _NEGATIVE_NUMBER = re.compile(r"\s*-[0-9]+(\.[0-9]+)?\s*")
 
 def check_writable(path: Path, rows: Cases) -> None:
     """A table would lose the types of JSON or Parquet rows, and make formulas of some texts."""
+    source = Path(rows.source)
     suffixes = [*_JSON, *_TABLES * isinstance(next(rows.originals()), Cells)]
-    suffixes += [".parquet"] * rows.source.lower().endswith(".parquet")
+    suffixes += [".parquet"] * (source.suffix.lower() == ".parquet" and source.is_file())
     if path.suffix.lower() not in suffixes:
         raise InputError(f"These rows can be written as {', '.join(suffixes)}, and not as {path}.")
 

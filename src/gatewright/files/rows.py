@@ -1,10 +1,12 @@
 """Choosing the reader for a file."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
 
 from gatewright.core.errors import InputError
+from gatewright.files.compressed import Opener, open_plain
 from gatewright.files.json_rows import read_json
 from gatewright.files.parquet_rows import read_parquet
 from gatewright.files.row import Row
@@ -31,24 +33,35 @@ def read_rows(
     notes: list[str] | None = None,
     table: TableReader = read_table,
     code_pages: Sequence[str] = (),
+    opener: Opener = open_plain,
 ) -> Iterator[Row]:
     """Stream a JSON Lines, JSON, CSV, TSV, Excel or Parquet file.
 
     Whatever was skipped or assumed on the way is added to `notes`.
     """
+    with reading(path):
+        yield from _reader(path, [] if notes is None else notes, table, code_pages, opener)
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
     try:
-        yield from _reader(path, [] if notes is None else notes, table, code_pages)
+        yield
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}. Check the path and its access.") from error
 
 
 def _reader(
-    path: Path, notes: list[str], table: TableReader, code_pages: Sequence[str]
+    path: Path, notes: list[str], table: TableReader, code_pages: Sequence[str], opener: Opener
 ) -> Iterator[Row]:
     if path.exists() and not path.is_file():
         raise InputError(f"{path} is a folder or a pipe. Give the path of one saved file.")
-    with path.open("rb") as file:
-        signature = file.read(32)
+    with opener(path) as file:
+        signature = file.read(512)
+    if opener is not open_plain and (
+        signature.startswith((b"PAR1", b"PK\x03\x04")) or b"\0ustar" in signature
+    ):
+        raise InputError(f"{path} holds an archive or a binary file. Unpack it.")
     if signature.startswith(b"PAR1"):
         return read_parquet(path)
     if signature.startswith(b"PK\x03\x04"):
@@ -58,7 +71,7 @@ def _reader(
             raise InputError(f"{path} is {remedy}.")
     if path.suffix.lower() == ".parquet":
         raise InputError(f"{path} is not a Parquet file. Download or export it again.")
-    lines = read_lines(path, notes, code_pages)
+    lines = read_lines(path, notes, code_pages, opener)
     for number, line in enumerate(lines, 1):
         if line.strip():
             if "\0" in line:

@@ -2,27 +2,41 @@
 
 import hashlib
 import json
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 from gatewright.core.case import Case
 from gatewright.core.errors import InputError
 from gatewright.files.columns import Values
+from gatewright.files.compressed import Opener, open_plain
 from gatewright.files.row import TOO_DEEP, is_too_deep
 from gatewright.files.rows import read_rows
 
-_REMEDY = 'Give a path, or a list of dicts or Cases (from a DataFrame, to_dict("records")).'
+_REMEDY = "Give a path, a data set, a data frame, or a list of dicts or Cases."
+
+# Reads the rows from the start, and adds to the notes that it is given.
+Reader = Callable[[list[str]], Iterator[Values]]
+
+
+class Source(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    def rows(self, notes: list[str]) -> Iterator[Values | Case]: ...
+
+    def digest(self) -> str: ...
 
 
 @dataclass(frozen=True, slots=True)
 class FileSource:
     name: str
     path: Path
+    opener: Opener = open_plain
 
     def rows(self, notes: list[str]) -> Iterator[Values | Case]:
-        return (row.values for row in read_rows(self.path, notes))
+        return (row.values for row in read_rows(self.path, notes, opener=self.opener))
 
     def digest(self) -> str:
         try:
@@ -30,6 +44,26 @@ class FileSource:
                 return hashlib.file_digest(file, "sha256").hexdigest()
         except OSError as error:
             raise InputError(f"{self.name}: {error.strerror}. Keep it in place.") from error
+
+
+@dataclass(frozen=True, slots=True)
+class ConvertedSource:
+    """Rows made from another tool's data. They depend on `files`, or else on no file at all."""
+
+    name: str
+    read: Reader
+    files: tuple[Path, ...] = ()
+
+    def rows(self, notes: list[str]) -> Iterator[Values | Case]:
+        for number, row in enumerate(self.read(notes), 1):
+            if is_too_deep(row):
+                raise InputError(f"{self.name}, row {number}: {TOO_DEEP}")
+            yield row
+
+    def digest(self) -> str:
+        if not self.files:
+            return _digest_of(self.read([]))
+        return " ".join(["converted", *(FileSource(str(e), e).digest() for e in self.files)])
 
 
 class MemorySource:
@@ -46,11 +80,15 @@ class MemorySource:
         return iter(self._rows)
 
     def digest(self) -> str:
-        digest = hashlib.sha256()
-        for row in self._rows:
-            content = [getattr(row, n) for n in Case.__slots__] if isinstance(row, Case) else row
-            digest.update(json.dumps(_canonical(content)).encode())
-        return digest.hexdigest()
+        return _digest_of(self._rows)
+
+
+def _digest_of(rows: Iterable[Values | Case]) -> str:
+    digest = hashlib.sha256()
+    for row in rows:
+        content = [getattr(row, n) for n in Case.__slots__] if isinstance(row, Case) else row
+        digest.update(json.dumps(_canonical(content)).encode())
+    return digest.hexdigest()
 
 
 def _checked(number: int, item: Any) -> Values | Case:

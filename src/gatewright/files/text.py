@@ -1,9 +1,11 @@
 """Bytes into lines of text."""
 
+import io
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from gatewright.core.errors import InputError
+from gatewright.files.compressed import Opener, open_plain
 from gatewright.files.row import MAX_CHARACTERS
 
 # Left to choose among all code pages, or unmarked UTF-16, the detector misreads short files.
@@ -11,13 +13,15 @@ _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252")
 _SAMPLE_BYTES = 65536
 
 
-def read_lines(path: Path, notes: list[str], code_pages: Sequence[str] = ()) -> Iterator[str]:
+def read_lines(
+    path: Path, notes: list[str], code_pages: Sequence[str] = (), opener: Opener = open_plain
+) -> Iterator[str]:
     """The file's lines with their own endings, which may be part of a quoted cell."""
-    encoding = encoding_of(path, code_pages)
+    encoding = encoding_of(path, code_pages, opener)
     if not encoding.startswith("utf"):
         notes.append(f"Read as {encoding}. If letters look wrong, save the file as UTF-8.")
     number = 0
-    with path.open(encoding=encoding, newline="") as file:
+    with io.TextIOWrapper(opener(path), encoding, newline="") as file:
         try:
             while line := file.readline(MAX_CHARACTERS + 1):
                 number += 1
@@ -34,11 +38,11 @@ def read_lines(path: Path, notes: list[str], code_pages: Sequence[str] = ()) -> 
             ) from error
 
 
-def encoding_of(path: Path, code_pages: Sequence[str] = ()) -> str:
+def encoding_of(path: Path, code_pages: Sequence[str] = (), opener: Opener = open_plain) -> str:
     """`code_pages` are likely for this kind of file, beside the usual encodings."""
     import chardet
 
-    with path.open("rb") as file:
+    with opener(path) as file:
         # Plain ASCII says nothing about the encoding, and the first accent may come late.
         blocks = iter(lambda: file.read(_SAMPLE_BYTES) + file.readline(_SAMPLE_BYTES), b"")
         sample = next((block for block in blocks if not block.isascii()), b"")

@@ -1,0 +1,25 @@
+"""The logs of other evaluation tools, known by their content and read as rows with usual names."""
+
+from gatewright.files.json_rows import first_object
+from gatewright.files.logs import inspect_archive, inspect_samples, lm_eval, openai_batch, promptfoo
+from gatewright.files.sources import FileSource, Source
+from gatewright.files.text import read_lines
+
+__all__ = ["recognise"]
+
+_FORMATS = (inspect_samples, lm_eval, promptfoo, openai_batch)
+
+
+def recognise(file: FileSource) -> Source | None:
+    with file.opener(file.path) as content:
+        start = content.read(4096)
+    if start.startswith(b"PK\x03\x04"):
+        return inspect_archive.recognise(file, start)
+    # The bytes to skip are those of byte-order marks and of wide encodings.
+    if not start.lstrip(b" \t\r\n\0\xef\xbb\xbf\xfe\xff").startswith((b"{", b"[")):
+        return None
+    first = first_object(file.path, read_lines(file.path, [], opener=file.opener))
+    # Rows that have an output already, as those that `filter` writes, need no converting.
+    if "output" in first:
+        return None
+    return next(filter(None, (each.recognise(file, first) for each in _FORMATS)), None)

@@ -1,0 +1,40 @@
+"""What the readers of logs share."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+from gatewright.core.errors import InputError
+from gatewright.files.names import OUTPUT_NAMES, squash
+
+Record = dict[str, Any]
+
+# A task is written before any output, so these hold its own answer, and no verdict on an output.
+_NOT_LIFTED = OUTPUT_NAMES | {"label", "goldlabel", "truelabel", "correct", "iscorrect", "winner"}
+_MAX_LISTED = 12
+
+
+def with_lifted(row: Record, nested: Mapping[str, Any]) -> Record:
+    """The row, with a task's own fields as columns where they cannot be taken for others."""
+    taken = _NOT_LIFTED.union(map(squash, row))
+    return row | {name: value for name, value in nested.items() if squash(name) not in taken}
+
+
+@contextmanager
+def expecting(what: str, place: str) -> Iterator[None]:
+    """A record of the wrong shape fails in whatever way its first odd part does."""
+    try:
+        yield
+    except (LookupError, TypeError, AttributeError, ValueError, RecursionError) as error:
+        cause = f"it has no {error}" if isinstance(error, KeyError) else str(error)[:100]
+        raise InputError(f"{place}: not {what} ({cause}). Correct or remove it.") from error
+
+
+def listed(names: Iterable[str]) -> str:
+    names = list(names)
+    return ", ".join(names[:_MAX_LISTED]) + " and more" * (len(names) > _MAX_LISTED)
+
+
+def verdicts_note(columns: Iterable[str]) -> str:
+    names = listed(f"column:{name}" for name in columns)
+    return f"Its verdicts are {names}." if names else "It records no verdicts."

@@ -1,0 +1,38 @@
+"""Choosing the source for whatever is given as cases."""
+
+import os
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from gatewright.files import logs
+from gatewright.files.compressed import opener_for
+from gatewright.files.data_sets import arrow, hub
+from gatewright.files.data_sets.folders import folder_source
+from gatewright.files.data_sets.objects import object_source
+from gatewright.files.rows import reading
+from gatewright.files.sources import ConvertedSource, FileSource, MemorySource, Source
+
+
+def sources_for(given: Any) -> list[Source]:
+    """The best reading, and for a log also the file's records as they stand."""
+    name = MemorySource.name
+    if isinstance(given, str | os.PathLike):
+        name = os.fspath(given)
+        if not name.startswith(hub.PREFIX) or os.path.exists(name):  # noqa: PTH110
+            with reading(Path(name)):
+                return _at(name, Path(name))
+        given = hub.load_from_hub(name)
+    return [object_source(name, given) or MemorySource(given)]
+
+
+def _at(name: str, path: Path) -> list[Source]:
+    if path.is_dir():
+        return [folder_source(name, path)]
+    if not path.is_file():
+        return [FileSource(name, path)]
+    with path.open("rb") as content:
+        if content.read(8).startswith(arrow.SIGNATURES):
+            return [ConvertedSource(name, partial(arrow.read_arrow, path), (path,))]
+    file = FileSource(name, path, opener_for(path))
+    return [log, file] if (log := logs.recognise(file)) else [file]
