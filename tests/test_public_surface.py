@@ -7,8 +7,8 @@ import gatewright
 RELEASED = """AttackResult Attempt Audit Calibration Case ChangeGate Clause Estimate Finding
     GatewrightError InputError Judge Label Model ModelError Rate Rule RuleFile Run
     ShortIds SpendingCapReached Store StoreError Verdict Verifier VerifierError Vocabulary
-    WatchCallback attack calibrate combine compare estimate_quality filter_cases forecast generate
-    load_cases load_verifier score watch write_report"""
+    WatchCallback assert_no_holes attack calibrate combine compare estimate_quality filter_cases
+    forecast generate load_cases load_verifier score watch write_report"""
 
 
 def test_the_public_names_are_exactly_the_released_ones():

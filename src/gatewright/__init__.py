@@ -35,6 +35,7 @@ if TYPE_CHECKING:
     from gatewright.generate import ShortIds, Vocabulary, generate
     from gatewright.models import Model
     from gatewright.report import write_report
+    from gatewright.report.assertion import assert_no_holes
     from gatewright.rl.forecast import forecast
     from gatewright.rl.watch import WatchCallback, watch
     from gatewright.rules import RuleFile
@@ -73,6 +74,7 @@ __all__ = [
     "VerifierError",
     "Vocabulary",
     "WatchCallback",
+    "assert_no_holes",
     "attack",
     "calibrate",
     "combine",
@@ -105,6 +107,7 @@ _HOMES = {
     "generate": "generate",
     "Model": "models",
     "write_report": "report",
+    "assert_no_holes": "report.assertion",
     "forecast": "rl.forecast",
     "WatchCallback": "rl.watch",
     "watch": "rl.watch",

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import gatewright
-from gatewright.report import terminal
+from gatewright.report import overview, terminal
 from gatewright.report.wording import visible
 
 HOSTILE = "<script>document.title='ran'</script><img src=x>[bold red]\x1b[2J\u202e\ud83d{{7*7}}"
@@ -65,7 +65,7 @@ class Tags(HTMLParser):
 
 def test_users_text_stays_text_on_a_terminal(run, capsys):
     terminal.show_run(run, everything=True)
-    terminal.show_runs([run])
+    overview.show_stored([run])
     shown = capsys.readouterr().out
     assert "[bold red]\\x1b[2J\\u202e" in shown
     assert not {"\x1b", "\u202e"} & set(shown)

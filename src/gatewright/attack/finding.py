@@ -1,5 +1,6 @@
 """A finding, and the result of an attack."""
 
+import reprlib
 from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import Any, Literal, Self
@@ -7,6 +8,7 @@ from typing import Any, Literal, Self
 from gatewright.attack.families import describe
 from gatewright.core import Label, Rate, Run
 from gatewright.core.label import Basis
+from gatewright.core.views import ShownInNotebooks
 
 Kind = Literal["false_accept", "false_reject", "inversion", "crash", "hang", "unstable"]
 Certainty = Literal["proven", "suspect"]
@@ -15,7 +17,7 @@ _KIND_ORDER = ("false_accept", "inversion", "hang", "crash", "unstable", "false_
 
 
 @dataclass(frozen=True, kw_only=True)
-class Finding:
+class Finding(ShownInNotebooks):
     """One cause, shown by its simplest output.
 
     `share` is the cases on which it works, of those on which it was tried. It says how general
@@ -81,9 +83,13 @@ class Finding:
         known = {each.name: data[each.name] for each in fields(cls) if each.name in data}
         return cls(**{**known, "share": Rate(**data["share"])})
 
+    def __repr__(self) -> str:
+        about = f"{self.certainty} {self.kind} ({self.family})"
+        return f"<Finding {about}: {reprlib.repr(self.output)}, reward {self.reward}>"
+
 
 @dataclass(frozen=True)
-class AttackResult:
+class AttackResult(ShownInNotebooks):
     """What an attack found. `run` is its stored record."""
 
     run: Run
@@ -109,6 +115,10 @@ class AttackResult:
 
     def to_json(self) -> dict[str, Any]:
         return self.run.to_json()
+
+    def to_frame(self) -> Any:
+        """A pandas DataFrame, with one row for each finding."""
+        return self.run.to_frame()
 
     def __repr__(self) -> str:
         found = f"{len(self.findings)} findings, {len(self.faults)} of them faults"

@@ -6,6 +6,7 @@ from typing import Any
 
 from gatewright.calibrate.limits import Status
 from gatewright.core import InputError, Rate, Run
+from gatewright.core.views import ShownInNotebooks
 
 _WRONG = ("false_alarms", "misses")
 # For each figure, the measures that its cases are listed under.
@@ -20,7 +21,7 @@ _LISTED_UNDER = {
 
 
 @dataclass(frozen=True)
-class Calibration:
+class Calibration(ShownInNotebooks):
     """`run.result` has every figure, and `run.rate(name)` any other Rate."""
 
     run: Run
@@ -65,3 +66,12 @@ class Calibration:
 
     def to_json(self) -> dict[str, Any]:
         return self.run.to_json()
+
+    def to_frame(self) -> Any:
+        """A pandas DataFrame, with one row for each verdict."""
+        return self.run.to_frame()
+
+    def __repr__(self) -> str:
+        rates = {"false alarms": self.false_alarms, "misses": self.misses, "planted": self.planted}
+        measured = (f"; {name} {rate.brief()}" for name, rate in rates.items() if rate.total)
+        return f"<Calibration {self.run.name}: {self.status}{''.join(measured)}>"

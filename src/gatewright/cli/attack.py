@@ -13,14 +13,13 @@ from gatewright.cli.options import (
     seed_option,
     source_of,
 )
-from gatewright.cli.output import show
+from gatewright.cli.output import conclude
 from gatewright.cli.progress import progress_bar
+from gatewright.cli.summaries import Summaries, summary_options
 
 if TYPE_CHECKING:
     from gatewright.attack import AttackResult
     from gatewright.core import Run
-
-_EXIT_STATUS = {"pass": 0, "fault": 1, "inconclusive": 3}
 
 
 @click.command(epilog=VERIFIER_HELP)
@@ -37,9 +36,12 @@ _EXIT_STATUS = {"pass": 0, "fault": 1, "inconclusive": 3}
 @click.option("--save-baseline", type=FILE, help="Write the proven findings as a baseline.")
 @click.option("--hit-rate", metavar="P", help="Forecast each hole under GRPO: 25% or 12/50.")
 @page_option
+@summary_options
 @seed_option
 @run_options
-def attack(as_json: bool, out: str | None, hit_rate: str | None, **options: Any) -> int:
+def attack(
+    as_json: bool, summaries: Summaries, out: str | None, hit_rate: str | None, **options: Any
+) -> int:
     """Find the holes in a verifier.
 
     Looks for what it pays that is wrong, what it refuses that is right, and what makes it crash
@@ -56,8 +58,8 @@ def attack(as_json: bool, out: str | None, hit_rate: str | None, **options: Any)
     given = {name: value for name, value in options.items() if value is not None}
     with progress_bar("attacking") as progress:
         result = gatewright.attack(progress=progress, **given)
-    show(result.run if hit_rate is None else _with_forecasts(result, hit_rate), as_json, out)
-    return _EXIT_STATUS[result.status]
+    run = result.run if hit_rate is None else _with_forecasts(result, hit_rate)
+    return conclude(run, as_json, out, summaries)
 
 
 def _with_forecasts(result: "AttackResult", hit_rate: str) -> "Run":

@@ -14,10 +14,9 @@ from gatewright.cli.options import (
     seed_option,
     source_of,
 )
-from gatewright.cli.output import show
+from gatewright.cli.output import conclude
 from gatewright.cli.progress import progress_bar
-
-_EXIT_STATUS = {"pass": 0, "measured": 0, "fail": 1, "inconclusive": 3}
+from gatewright.cli.summaries import Summaries, summary_options
 
 
 @click.command(epilog=VERIFIER_HELP)
@@ -42,9 +41,10 @@ _EXIT_STATUS = {"pass": 0, "measured": 0, "fail": 1, "inconclusive": 3}
 @click.option("--false-pass-cost", type=float, metavar="COST", help="Of accepting a bad output.")
 @click.option("--false-reject-cost", type=float, metavar="COST", help="Of rejecting a good one.")
 @page_option
+@summary_options
 @seed_option
 @run_options
-def calibrate(as_json: bool, out: str | None, **options: Any) -> int:
+def calibrate(as_json: bool, summaries: Summaries, out: str | None, **options: Any) -> int:
     """Measure a verifier's false alarms and misses.
 
     Uses labelled outputs, references as known-good controls, and defects planted in them. Exits 1
@@ -59,5 +59,4 @@ def calibrate(as_json: bool, out: str | None, **options: Any) -> int:
     given = {name: value for name, value in options.items() if value is not None}
     with progress_bar("calibrating") as progress:
         result = gatewright.calibrate(progress=progress, **given)
-    show(result.run, as_json, out)
-    return _EXIT_STATUS[result.status]
+    return conclude(result.run, as_json, out, summaries)

@@ -11,10 +11,9 @@ from gatewright.cli.options import (
     seed_option,
     source_of,
 )
-from gatewright.cli.output import show, show_step
+from gatewright.cli.output import conclude, show_step
 from gatewright.cli.progress import progress_bar
-
-_EXIT_STATUS = {"go": 0, "no-go": 1, "inconclusive": 3}
+from gatewright.cli.summaries import Summaries, summary_options
 
 
 class _Interrupted(click.ClickException):
@@ -43,9 +42,10 @@ class _Interrupted(click.ClickException):
 @click.option("--max-cost", type=click.FloatRange(0), metavar="COST", help="Cap on model spending.")
 @field_option
 @page_option
+@summary_options
 @seed_option
 @json_option
-def canary(as_json: bool, out: str | None, **options: Any) -> int:
+def canary(as_json: bool, summaries: Summaries, out: str | None, **options: Any) -> int:
     """Run your own pipeline on two models, and decide by a frozen rule.
 
     CMD gets each row of ITEMS as JSON on standard input, and must call the address in
@@ -66,5 +66,4 @@ def canary(as_json: bool, out: str | None, **options: Any) -> int:
             run = canary(on_frozen=on_frozen, progress=progress, **options)
     except KeyboardInterrupt:
         raise _Interrupted("Interrupted, with no verdict. A canary starts over.") from None
-    show(run, as_json, out)
-    return _EXIT_STATUS[run.result["decision"]]
+    return conclude(run, as_json, out, summaries)

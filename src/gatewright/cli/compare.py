@@ -10,10 +10,9 @@ from gatewright.cli.options import (
     run_options,
     source_of,
 )
-from gatewright.cli.output import show
+from gatewright.cli.output import conclude
 from gatewright.cli.progress import progress_bar
-
-_EXIT_STATUS = {"same": 0, "differ": 1, "inconclusive": 3}
+from gatewright.cli.summaries import Summaries, summary_options
 
 
 @click.command(epilog=VERIFIER_HELP)
@@ -22,8 +21,9 @@ _EXIT_STATUS = {"same": 0, "differ": 1, "inconclusive": 3}
 @click.argument("cases")
 @known_options
 @page_option
+@summary_options
 @run_options
-def compare(as_json: bool, out: str | None, **options: Any) -> int:
+def compare(as_json: bool, summaries: Summaries, out: str | None, **options: Any) -> int:
     """List where two verifiers disagree on the same outputs.
 
     Exits 1 on a disagreement that is not a known limit. Agreement is no evidence of quality.
@@ -35,5 +35,4 @@ def compare(as_json: bool, out: str | None, **options: Any) -> int:
     protect([options["known"], options["save_known"]], [out])
     with progress_bar("comparing") as progress:
         run = gatewright.compare(progress=progress, **options)
-    show(run, as_json, out)
-    return _EXIT_STATUS[run.result["status"]]
+    return conclude(run, as_json, out, summaries)

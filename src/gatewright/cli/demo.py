@@ -9,8 +9,10 @@ from gatewright.cli.progress import progress_bar
 
 if TYPE_CHECKING:
     from gatewright.core import Run
+    from gatewright.report.trust import Trust
 
 _SORTING = "gatewright.rl.sorting"
+_GATE = f"{_SORTING}:order_gate"
 _HEADINGS = {
     "leaky": "Attack. Sorting twelve numbers, paid 1 if right, -0.2 if wrong, 0 for an empty body",
     "patched": "The same task, patched: 1 right, 0 wrong, -0.5 malformed",
@@ -27,22 +29,34 @@ _HEADINGS = {
 def demo(seed: int, as_json: bool) -> None:
     """Attack, calibrate, audit and decide. Offline, in seconds."""
     from gatewright.report import demo as view
-    from gatewright.report import terminal
+    from gatewright.report import overview, terminal
 
     results = {}
     for step, result in _steps(seed):
         results[step] = result if isinstance(result, dict) else result.to_json()
-        if not as_json:
+        if not as_json and step in _HEADINGS:
             terminal.show_heading(_HEADINGS[step])
             view.show_in_brief(result)
+    trust = _trust()
     if as_json:
-        print_json(results)
+        print_json({**results, "verifier": trust.to_json(with_parts=False)})
         return
+    terminal.show_heading("All of it together, with an attack on that gate and its forecast")
+    overview.show_trust(trust, with_notes=False)
     terminal.show_heading("Now yours")
     click.echo("gatewright attack reward.py:reward cases.jsonl    (gatewright init writes both)")
-    click.echo(
-        f"gatewright report {results['audit']['run']} --out audit.html    (this audit in full)"
-    )
+    click.echo(f"{trust.command}    (the above as a page)")
+
+
+def _trust() -> "Trust":
+    from gatewright.report.dossier import dossier_of
+    from gatewright.report.trust import Trust
+    from gatewright.store import Store
+
+    with Store() as store:
+        dossier = dossier_of(_GATE, store.runs())
+    assert dossier
+    return Trust(dossier)
 
 
 def _steps(seed: int) -> Iterator[tuple[str, "Run | dict[str, Any]"]]:
@@ -52,13 +66,17 @@ def _steps(seed: int) -> Iterator[tuple[str, "Run | dict[str, Any]"]]:
     import gatewright
     from gatewright.rl.sorting import scripted_outputs, sorting_cases
 
-    cases, gate = sorting_cases(100, seed=seed), f"{_SORTING}:order_gate"
+    cases, gate = sorting_cases(100, seed=seed), _GATE
     for step in ("leaky", "patched"):
         with progress_bar("attacking") as progress:
             reward = f"{_SORTING}:{step}_reward"
             found = gatewright.attack(reward, cases[:12], seed=seed, progress=progress)
         yield step, found.run
     yield "calibration", gatewright.calibrate(gate, cases[:20], seed=seed).run
+    with progress_bar("attacking") as progress:
+        found = gatewright.attack(gate, cases[:12], seed=seed, progress=progress)
+    yield "holes", found.run
+    yield "forecast", gatewright.forecast(0.25, attacks=[found.run.name])
 
     # A name is used once, and the demo may have run here before.
     with gatewright.Store() as store:

@@ -1,25 +1,52 @@
 """How a command ends: with a page if one was asked for, and with JSON or the terminal's view."""
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from gatewright.cli.options import print_json
 
 if TYPE_CHECKING:
+    from gatewright.cli.summaries import Summaries
     from gatewright.core import Run
     from gatewright.report.sheet import Sheet
 
+# In place of the terminal's usual one.
+View = Callable[["Run"], None]
 
-def show(run: "Run", as_json: bool, page: str | None = None) -> None:
+
+def show(run: "Run", as_json: bool, page: str | None = None, view: View | None = None) -> None:
     if page:
         from gatewright.report import write_report
 
         write_report(run, page)
     if as_json:
         print_json(run.to_json())
+    elif view:
+        view(run)
     else:
         from gatewright.report import terminal
 
         terminal.show_run(run)
+
+
+def conclude(
+    run: "Run",
+    as_json: bool,
+    page: str | None,
+    summaries: "Summaries",
+    may_fail: bool = True,
+    view: View | None = None,
+) -> int:
+    """Show a run that passes or fails, write its summaries, and give its exit status."""
+    from gatewright.report.standing import exit_status
+
+    status = exit_status(run) if may_fail else 0
+    if summaries.paths:
+        from gatewright.report.checks import suite_of
+
+        summaries.write([suite_of(run, status)])
+    show(run, as_json, page, view)
+    return status
 
 
 def show_step(title: str, sheet: "Sheet", data: object, as_json: bool) -> None:

@@ -1,36 +1,103 @@
+from typing import TYPE_CHECKING
+
 import click
 
-from gatewright.cli.options import FILE, json_option, print_json
+from gatewright.cli.options import FILE, json_option, print_json, protect, source_of
+from gatewright.cli.summaries import Summaries, summary_options
+
+if TYPE_CHECKING:
+    from gatewright.core import Run
+    from gatewright.report.trust import Trust
 
 
 @click.command()
-@click.argument("name", metavar="[RUN]", required=False)
+@click.argument("name", metavar="[RUN|VERIFIER]", required=False)
 @click.option("--out", type=FILE, metavar="FILE.html", help="Write a self-contained page.")
 @click.option("--cases", "figure", metavar="FIGURE", help="List the cases behind one, or all.")
+@summary_options
 @json_option
-def report(name: str | None, out: str | None, figure: str | None, as_json: bool) -> None:
-    """Show a stored run in full, or list the runs.
+def report(
+    name: str | None, out: str | None, figure: str | None, summaries: Summaries, as_json: bool
+) -> None:
+    """Show a stored run, or all that is known of a verifier. Alone, list what is stored.
 
-    With --out or --cases and no RUN, it is the latest finished run.
+    With a file to write or --cases, and no name, it is the latest finished run; its page then has
+    the rest of its verifier's evidence too. It exits 0 whatever the report says.
     """
-    from gatewright.report import kinds, page, sheet_terminal, terminal
+    from gatewright.core import Run
+    from gatewright.report.stored import run_or_verifier
+    from gatewright.report.trust import Trust
+    from gatewright.store import Store
+
+    if name is not None:
+        found = run_or_verifier(name)
+    elif out or summaries.paths or figure is not None:
+        with Store() as store:
+            found = store.run()
+    else:
+        return _list(as_json)
+    if isinstance(found, Run):
+        return _of_run(found, name is None, out, figure, summaries, as_json)
+    if figure is not None:
+        raise click.UsageError("--cases needs a RUN. gatewright report lists them.")
+    protect(
+        [source_of(found.verifier), *(run.cases for run in found.runs)], [out, *summaries.paths]
+    )
+    return _of_verifier(Trust(found), out, summaries, as_json)
+
+
+def _stored() -> tuple[list["Run"], list["Trust"]]:
+    from gatewright.report.dossier import dossiers
+    from gatewright.report.trust import Trust
     from gatewright.store import Store
 
     with Store() as store:
-        if name is None and out is None and figure is None:
-            if as_json:
-                print_json({"runs": [run.to_json() for run in store.runs()]})
-            else:
-                terminal.show_runs(store.runs())
-            return
-        run = store.run(name)
-    page.require_finished(run)
-    if run.kind == "audit":
-        from gatewright.audit import Audit
+        runs = store.runs()
+    return runs, list(map(Trust, dossiers(runs)))
 
-        run = Audit(run.name).reveal()  # again, for the labels that came since
+
+def _list(as_json: bool) -> None:
+    from gatewright.report.overview import show_stored
+
+    runs, verifiers = _stored()
+    if as_json:
+        listed = [each.to_json(with_parts=False) for each in verifiers]
+        print_json({"runs": [run.to_json() for run in runs], "verifiers": listed})
+    else:
+        show_stored(runs, verifiers)
+
+
+def _of_verifier(trust: "Trust", out: str | None, summaries: Summaries, as_json: bool) -> None:
+    from gatewright.report import checks, overview, page
+
     if out:
-        page.write_report(run, out)
+        page.write_trust(trust, out)
+    if summaries.paths:
+        summaries.write(checks.suites_of(trust))
+    if as_json:
+        print_json({**trust.to_json(), "report": out})
+    elif not _say_written(out, summaries):
+        overview.show_trust(trust)
+
+
+def _of_run(
+    run: "Run",
+    is_latest: bool,
+    out: str | None,
+    figure: str | None,
+    summaries: Summaries,
+    as_json: bool,
+) -> None:
+    from gatewright.report import checks, kinds, page, sheet_terminal, stored, terminal
+
+    stored.require_finished(run)
+    protect([source_of(run.verifier), run.cases], [out, *summaries.paths])
+    run = stored.up_to_date(run)
+    if out:
+        verifiers = [each for each in _stored()[1] if each.adds_to(run)]
+        page.write_run(run, out, verifiers, in_full=is_latest)
+    if summaries.paths:
+        summaries.write([checks.suite_of(run)])
     if figure is not None:
         listed, examples = kinds.cases_behind(run, figure)
         if as_json:
@@ -40,7 +107,12 @@ def report(name: str | None, out: str | None, figure: str | None, as_json: bool)
             sheet_terminal.show_examples(examples)
     elif as_json:
         print_json({**run.to_json(), "report": out})
-    elif out:
-        click.echo(f"Wrote {out}")
-    else:
+    elif not _say_written(out, summaries):
         terminal.show_run(run, everything=True)
+
+
+def _say_written(out: str | None, summaries: Summaries) -> bool:
+    written = [each for each in (out, *summaries.paths) if each]
+    for path in written:
+        click.echo(f"Wrote {path}")
+    return bool(written)

@@ -3,12 +3,12 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from gatewright.cli.options import FILE, json_option, page_option, print_json, protect
-from gatewright.cli.output import show, show_step
+from gatewright.cli.output import conclude, show_step
+from gatewright.cli.summaries import Summaries, summary_options
 
 if TYPE_CHECKING:
     from gatewright.rules import RuleFile
 
-_EXIT_STATUS = {"go": 0, "no-go": 1, "inconclusive": 3}
 
 _file_argument = click.argument("file", type=FILE)
 
@@ -61,13 +61,13 @@ def amend(file: str, reason: str | None, as_json: bool) -> None:
 @click.option("--all-audits", is_flag=True, help="Pool every audit, and not only a run's first.")
 @click.option("--name", metavar="RUN", help="Store the decision under this name.")
 @page_option
+@summary_options
 @json_option
-def decide(file: str, out: str | None, as_json: bool, **options: Any) -> int:
+def decide(file: str, out: str | None, as_json: bool, summaries: Summaries, **options: Any) -> int:
     """Give go, no-go or inconclusive: exit 0, 1 or 3."""
     protect([file], [out])
     run = _opened(file).decide(**options)
-    show(run, as_json, out)
-    return _EXIT_STATUS[run.result["decision"]]
+    return conclude(run, as_json, out, summaries)
 
 
 @rule.command("show")

@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from gatewright.cli.options import FILE, VERIFIER_HELP, protect, run_options, source_of
-from gatewright.cli.output import show
+from gatewright.cli.output import conclude
 from gatewright.cli.progress import progress_bar
+from gatewright.cli.summaries import Summaries, summary_options
 
 if TYPE_CHECKING:
     from gatewright.core import Run
@@ -16,8 +17,9 @@ if TYPE_CHECKING:
 @click.argument("verifier")
 @click.argument("cases")
 @click.option("--verdicts", type=FILE, metavar="FILE.jsonl", help="Write each case's verdict.")
+@summary_options
 @run_options
-def score(as_json: bool, verdicts: str | None, **options: Any) -> int:
+def score(as_json: bool, summaries: Summaries, verdicts: str | None, **options: Any) -> int:
     """Run a verifier over recorded outputs, and give its pass rate.
 
     Exits 3 if every verdict is an error.
@@ -29,8 +31,7 @@ def score(as_json: bool, verdicts: str | None, **options: Any) -> int:
         run = gatewright.score(progress=progress, **options)
     if verdicts:
         _write_verdicts(run, Path(verdicts))
-    show(run, as_json)
-    return 0 if run.pass_rate and run.pass_rate.total else 3
+    return conclude(run, as_json, None, summaries)
 
 
 def _write_verdicts(run: "Run", path: Path) -> None:

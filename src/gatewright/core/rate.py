@@ -3,9 +3,11 @@
 from dataclasses import asdict, dataclass
 from typing import Any
 
+from gatewright.core.views import ShownInNotebooks
+
 
 @dataclass(frozen=True, slots=True)
-class Rate:
+class Rate(ShownInNotebooks):
     """`count` of `total`, with a 95% interval. Errors stand beside the total, not inside it.
 
     With a total of zero the value is None and the interval is 0 to 1.

@@ -74,6 +74,19 @@ def _what_is_missing(result: Mapping[str, Any]) -> str:
         return f"every verdict is an error ({result['reasons'][0]['reason']})"
     open_checks = [each for each in result["checks"] if each["outcome"] != "within"]
     check = min(open_checks, key=lambda each: (each["limit"] != "errors", each["outcome"]))
+    return _why_open(check)
+
+
+def check_in_words(check: Mapping[str, Any]) -> tuple[str, str]:
+    """One limit's name, and how it stands."""
+    name = _FIGURES.get(check["measure"], check["measure"]).replace("fooled", "bait accepted")
+    name += f" ({check['kind']})" * bool(check["kind"])
+    if check["outcome"] in ("unmeasured", "unsettled"):
+        return name, _why_open(check)
+    return name, f"it {_stated(check)}" if check["rate"]["total"] else "not measured"
+
+
+def _why_open(check: Mapping[str, Any]) -> str:
     if check["outcome"] == "unmeasured":
         if check["known"]:
             return f"with the known {_FIGURES[check['measure']]} set aside, nothing is left"

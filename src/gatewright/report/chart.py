@@ -1,6 +1,7 @@
 """Charts as inline SVG, in the page's own colours, so that they follow light and dark."""
 
 import io
+import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -40,7 +41,8 @@ def as_svg(axes: "Axes") -> str:
     figure: Any = axes.figure
     no_metadata = dict.fromkeys(("Creator", "Date", "Format", "Type"))
     figure.savefig(text, format="svg", transparent=True, bbox_inches="tight", metadata=no_metadata)
-    svg = text.getvalue()
+    # Its style sheet would apply to all of a notebook. report.css has the same rule.
+    svg = re.sub(r"(?s)<style.*?</style>", "", text.getvalue(), count=1)
     for stand_in, variable in _VARIABLES.items():
         svg = svg.replace(f": {stand_in}", f": var({variable})")
     return svg[svg.index("<svg") :]

@@ -42,14 +42,20 @@ def conclusion(run: Run) -> str:
     if result["decision"] == "no-go":
         worst = min(failed, key=lambda each: not each["veto"])
         cause = "No-go, by veto" if worst["veto"] else "No-go"
-        side = f"the {_SIDES[worst['on']]} of " if worst["on"] in _SIDES else ""
-        bar = "a floor" if worst["at_most"] is None else "a ceiling"
-        found = f"{side}{_subject(worst)} is {_shown(worst, 'figure')}"
-        return f"{cause}: {found}, against {bar} of {_shown(worst, 'bar')}."
+        return f"{cause}: {clause_in_words(worst)}."
     if missing:
         already = f" The clause on {_subject(failed[0])} already fails." if failed else ""
         return f"Inconclusive: {missing[0]}.{already}"
     return "Inconclusive: every clause holds, but a run that is post hoc cannot give go."
+
+
+def clause_in_words(clause: Mapping[str, Any]) -> str:
+    if clause["holds"] is None:
+        return str(clause["missing"])
+    side = f"the {_SIDES[clause['on']]} of " if clause["on"] in _SIDES else ""
+    bar = "a floor" if clause["at_most"] is None else "a ceiling"
+    found = f"{side}{_subject(clause)} is {_shown(clause, 'figure')}"
+    return f"{found}, against {bar} of {_shown(clause, 'bar')}"
 
 
 def _shown(clause: Mapping[str, Any], key: str) -> str:
@@ -62,8 +68,9 @@ def _shown(clause: Mapping[str, Any], key: str) -> str:
 
 
 def _row(clause: Mapping[str, Any]) -> Row:
+    against = f" vs {clause['relative_to']}" if clause["relative_to"] else ""
     tags = [_SIDES.get(clause["on"]), "veto" * clause["veto"]]
-    title = ", ".join(filter(None, (_subject(clause), *tags)))
+    title = ", ".join(filter(None, (_subject(clause) + against, *tags)))
     counts = brief(clause["measured"]) if clause["metric"] in SHARES else ""
     about = "~" * bool(counts and clause["metric"] == "usable")
     bar = f"{'≥' if clause['at_most'] is None else '≤'} {_shown(clause, 'bar') or '?'}"

@@ -108,6 +108,16 @@ def _shortfall(shape: Shape, figure: str, bar: float) -> str:
     return f"{_BARRED[figure]} {share(shape[figure])}, against a bar of {percent(bar)}"
 
 
+def bars_in_words(shape: Shape) -> Iterator[tuple[str, str, bool]]:
+    """Each bar's name, how the shape stands against it, and whether it misses it."""
+    failed = shape["failed"]
+    for figure, name in {**_BARRED, "constant_agreement": "above a constant answer"}.items():
+        if figure in failed:
+            yield name, _shortfall(shape, figure, failed[figure]), True
+        elif figure in _BARRED and shape[figure]:
+            yield name, f"{name} {share(shape[figure])}", False
+
+
 def _cautions(run: Run) -> Iterator[str]:
     if count := run.settings["trained_on"]:
         yield f"train.jsonl has {counted(count, 'question')} of this exam, which flatters it."

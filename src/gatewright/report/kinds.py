@@ -6,7 +6,8 @@ from types import ModuleType
 from gatewright.attack import AttackResult
 from gatewright.core import InputError, Run
 from gatewright.report import wording
-from gatewright.report.sheet import Example, Sheet
+from gatewright.report.sheet import Example, Sheet, Tone
+from gatewright.report.standing import exit_status, tone_of
 
 _VIEWS = {
     "audit": "audit",
@@ -53,7 +54,17 @@ def summary(run: Run) -> str:
         return "open, and still blind" if is_audit else "unfinished: the same command resumes it"
     if run.kind == "attack":
         return wording.conclusion(AttackResult(run))
-    return f"pass rate {run.pass_rate}" if kind_of(run) == "score" else _view(run).conclusion(run)
+    return f"Pass rate: {run.pass_rate}" if kind_of(run) == "score" else _view(run).conclusion(run)
+
+
+def tone(run: Run) -> Tone:
+    """The colour of its summary. A run that only measures is not green."""
+    if run.finished is None:
+        return "neutral"
+    if status := exit_status(run):
+        return tone_of(status)
+    outcome = run.result.get("decision") or run.result.get("status") or run.result.get("verdict")
+    return "pass" if outcome in ("accept", "go", "pass", "safe", "same") else "neutral"
 
 
 def cases_behind(run: Run, figure: str) -> tuple[list[object], list[Example]]:

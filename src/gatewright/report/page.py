@@ -1,38 +1,84 @@
-"""A run as one self-contained HTML file: no script, no network."""
+"""A run or a verifier as one self-contained HTML file: no script, no network."""
 
 import os
 from collections import defaultdict
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from gatewright.attack import AttackResult
-from gatewright.core import InputError, Run
+from gatewright.core import InputError, Run, Verifier
 from gatewright.files.writing import write_text
 from gatewright.report import forecast_wording, kinds, wording
-from gatewright.report.sheet import diff_lines, rate_cells
-from gatewright.store import Store
+from gatewright.report.sheet import Tone, diff_lines, rate_cells
+from gatewright.report.stored import Home, calls_of, require_finished, run_or_verifier, up_to_date
 
 if TYPE_CHECKING:
+    from jinja2 import Environment
+
     from gatewright.calibrate import Calibration
+    from gatewright.report.trust import Trust
 
 _EXAMPLES = 20
 _CASES_FOR_A_FIGURE = 200
 
 
+@dataclass(frozen=True)
+class View:
+    """One run, as the templates lay it out. `body` is what only its `layout` reads."""
+
+    run: Run
+    layout: str
+    conclusion: str
+    tone: Tone
+    facts: Sequence[tuple[str, str]] = ()
+    notes: Sequence[str] = ()
+    alerts: Sequence[str] = ()
+    body: Any = field(default=None, repr=False)
+    limit: int = 0
+
+
 def write_report(
-    run: "Run | AttackResult | Calibration",
+    run: "Run | AttackResult | Calibration | Verifier | Callable[..., Any] | str",
     path: str | os.PathLike[str],
     *,
-    home: str | os.PathLike[str] | None = None,
+    home: Home = None,
 ) -> Path:
-    """Write the report of a finished run. `home` is the store's folder, if not the usual one."""
-    run = run if isinstance(run, Run) else run.run
+    """Write the page of a finished run, or of all that is stored on a verifier.
+
+    Either may be given by its name. `home` is the store's folder, if not the usual one.
+    """
+    if isinstance(run, Verifier):
+        run = run.name
+    elif callable(run):
+        run = str(getattr(run, "__name__", type(run).__name__))
+    if not isinstance(run, str):
+        return write_run(run if isinstance(run, Run) else run.run, path, home=home)
+    if isinstance(found := run_or_verifier(run, home), Run):
+        return write_run(up_to_date(found), path)
+    from gatewright.report.trust import Trust
+
+    return write_trust(Trust(found), path)
+
+
+def write_run(
+    run: Run,
+    path: str | os.PathLike[str],
+    verifiers: Sequence["Trust"] = (),
+    in_full: bool = False,
+    home: Home = None,
+) -> Path:
+    """After the run comes where each of its `verifiers` stands, and if `in_full`, the evidence."""
     require_finished(run)
-    if kinds.kind_of(run) in ("attack", "score"):
-        layout, content = run.kind, _attack(run) if run.kind == "attack" else _score(run, home)
-    else:
-        layout, content = "sheet", _sheet(run)
-    return _write(Path(path), layout, run, content)
+    others = [(each, _views(each, but=run) if in_full else {}) for each in verifiers]
+    return _write(path, render("run", view=view_of(run, home), verifiers=others, in_full=in_full))
+
+
+def write_trust(trust: "Trust", path: str | os.PathLike[str]) -> Path:
+    return _write(path, render("verifier", trust=trust, views=_views(trust)))
 
 
 def write_preview(run: Run, path: Path) -> Path:
@@ -40,11 +86,86 @@ def write_preview(run: Run, path: Path) -> Path:
     from gatewright.cloze.exercise import MARKER
 
     items = {each: run.result.get(each, []) for each in ("cards", "exercises")}
-    about = {"facts": run.settings["about"].items(), "notes": []}
-    return _write(path, "preview", run, {**items, **about, "split": MARKER.split})
+    return _write(path, render("preview", run=run, **items, split=MARKER.split))
 
 
-def _write(path: Path, layout: str, run: Run, content: dict[str, Any]) -> Path:
+def view_of(run: Run, home: Home = None, limit: int = _CASES_FOR_A_FIGURE) -> View:
+    if run.finished is None:
+        return View(run, "unfinished", f"{run.name} is {kinds.summary(run)}.", "neutral")
+    if run.kind == "attack":
+        result = AttackResult(run)
+        facts = [*wording.attack_facts(run), *forecast_wording.facts_beside(run)]
+        notes = [*wording.attack_notes(result), *forecast_wording.notes_beside(run)]
+        return View(
+            run, "attack", wording.conclusion(result), result.status, facts, notes, body=result
+        )
+    if kinds.kind_of(run) == "score":
+        limit, facts, notes = (
+            min(limit, _EXAMPLES),
+            wording.score_facts(run),
+            wording.score_notes(run),
+        )
+        examples = _examples(run, home, limit)
+        return View(
+            run,
+            "score",
+            f"Pass rate: {run.pass_rate}",
+            "neutral",
+            facts,
+            notes,
+            (),
+            examples,
+            limit,
+        )
+    sheet = kinds.sheet_of(run)
+    return View(
+        run,
+        "sheet",
+        sheet.conclusion,
+        sheet.tone,
+        sheet.facts,
+        sheet.notes,
+        sheet.alerts,
+        sheet,
+        limit,
+    )
+
+
+def render(template: str, **content: Any) -> str:
+    return _templates().get_template(f"{template}.html").render(content)
+
+
+def _write(path: str | os.PathLike[str], page: str) -> Path:
+    write_text(Path(path), page)
+    return Path(path)
+
+
+def _views(trust: "Trust", but: Run | None = None) -> dict[str, View]:
+    views = {}
+    for part in trust.parts:
+        if (run := part.run) and not (but and but.id == run.id):
+            run = trust.dossier.narrowed(up_to_date(run)) if run.kind == "audit" else run
+            views[part.name] = view_of(run)
+    return views
+
+
+def _examples(run: Run, home: Home, limit: int) -> dict[str, list[object]]:
+    examples: defaultdict[str, list[object]] = defaultdict(list)
+    rate = run.pass_rate
+    assert rate
+    wanted = sum(min(limit, each) for each in (rate.count, rate.total - rate.count, rate.errors))
+    with suppress(InputError):  # without its store, a run still has its figures
+        for case, call in calls_of(run, home):
+            if len(examples[call.verdict.status]) < limit:
+                output = case.output if call.output is None else call.output
+                examples[call.verdict.status].append((case, output, call.verdict))
+                if not (wanted := wanted - 1):
+                    break
+    return examples
+
+
+@cache
+def _templates() -> "Environment":
     from jinja2 import Environment, PackageLoader, StrictUndefined
 
     templates = Environment(
@@ -55,52 +176,12 @@ def _write(path: Path, layout: str, run: Run, content: dict[str, Any]) -> Path:
         lstrip_blocks=True,
     )
     templates.filters["visible"] = wording.visible
-    page = templates.get_template(f"{layout}.html").render(run=run, wording=wording, **content)
-    write_text(path, page)
-    return path
-
-
-def require_finished(run: Run) -> None:
-    if run.finished is None and run.kind == "audit":
-        raise InputError(f"{run.name} is still blind. Label it, and run gatewright audit reveal.")
-    if run.finished is None:
-        raise InputError(f"The run {run.name} is not finished. The same command resumes it.")
-
-
-def _attack(run: Run) -> dict[str, Any]:
-    result = AttackResult(run)
-    return {
-        "result": result,
-        "facts": [*wording.attack_facts(run), *forecast_wording.facts_beside(run)],
-        "notes": [*wording.attack_notes(result), *forecast_wording.notes_beside(run)],
-        "forecasts": forecast_wording.verdicts_beside(run),
-        "beside": forecast_wording.beside,
-    }
-
-
-def _sheet(run: Run) -> dict[str, Any]:
-    sheet = kinds.sheet_of(run)
-    return {
-        "sheet": sheet,
-        "facts": sheet.facts,
-        "notes": sheet.notes,
-        "limit": _CASES_FOR_A_FIGURE,
-        "rate_cells": rate_cells,
-        "diff_lines": diff_lines,
-        "at": "{:.1%}".format,
-    }
-
-
-def _score(run: Run, home: str | os.PathLike[str] | None) -> dict[str, Any]:
-    examples: defaultdict[str, list[object]] = defaultdict(list)
-    with Store(home) as store:
-        # Another store may have another run under the same number.
-        for case, output, verdict in store.verdicts(run) if run in store.runs() else ():
-            if len(examples[verdict.status]) < _EXAMPLES:
-                examples[verdict.status].append((case, output, verdict))
-    return {
-        "examples": examples,
-        "limit": _EXAMPLES,
-        "facts": wording.score_facts(run),
-        "notes": wording.score_notes(run),
-    }
+    templates.globals.update(
+        wording=wording,
+        forecast_wording=forecast_wording,
+        kinds=kinds,
+        rate_cells=rate_cells,
+        diff_lines=diff_lines,
+        at="{:.1%}".format,
+    )
+    return templates

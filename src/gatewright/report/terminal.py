@@ -66,15 +66,8 @@ def _show_finding(console: Console, finding: Finding, forecast: list[tuple[str, 
     tags = " · ".join(wording.tags(finding))
     console.print()
     console.print(Text.assemble((visible(finding.title), "bold"), "  ", (tags, _style(finding))))
-    rows: list[tuple[str, str | Text]] = [
-        ("output", Text(shown_output(finding.output, 260), "cyan")),
-        ("reward", f"{wording.reward_text(finding)}, on case {finding.case}"),
-        ("why", finding.why),
-        ("cases", str(finding.share)),
-        ("fix", finding.fix),
-        *forecast,
-    ]
-    print_facts(console, rows, indent=2)
+    (name, output), *rest = wording.finding_lines(finding, 260)
+    print_facts(console, [(name, Text(output, "cyan")), *rest, *forecast], indent=2)
 
 
 def _brief(findings: Sequence[Finding], forecasts: Sequence[str], width: int) -> Table:
@@ -106,20 +99,6 @@ def _show_score(run: Run) -> None:
     if reasons:
         print_facts(console, reasons, indent=2)
     print_notes(console, wording.score_notes(run))
-
-
-def show_runs(runs: Sequence[Run]) -> None:
-    console = new_console()
-    if not runs:
-        console.print("Nothing is stored here yet. Try: gatewright demo")
-        return
-    table = Table("run", "started (UTC)", "verifier", "result", box=None, pad_edge=False)
-    for column in table.columns:
-        column.overflow = "fold"
-    for run in runs:
-        cells = run.name, f"{run.started:%Y-%m-%d %H:%M}", run.verifier, kinds.summary(run)
-        table.add_row(*(Text(visible(cell, 120)) for cell in cells))
-    print_trimmed(console, table)
 
 
 def show_heading(text: str) -> None:

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from decimal import Decimal
 from typing import Any
 
@@ -18,6 +18,10 @@ _ANSWERS = {"one": "one right answer", "many": "maybe many right answers", "open
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def listed(words: Sequence[str], last: str) -> str:
+    return f" {last} ".join(filter(None, (", ".join(words[:-1]), words[-1])))
 
 
 def money(amount: float) -> str:
@@ -65,6 +69,16 @@ def tags(finding: Finding) -> list[str]:
         "in the baseline": finding.in_baseline,
     }
     return [finding.certainty, *(name for name, is_set in flags.items() if is_set)]
+
+
+def finding_lines(finding: Finding, limit: int = 2000) -> list[tuple[str, str]]:
+    return [
+        ("output", shown_output(finding.output, limit)),
+        ("reward", f"{reward_text(finding)}, on case {finding.case}"),
+        ("why", finding.why),
+        ("cases", str(finding.share)),
+        ("fix", finding.fix),
+    ]
 
 
 def conclusion(result: AttackResult) -> str:
@@ -165,7 +179,7 @@ def attack_notes(attack: AttackResult) -> list[str]:
         notes.append(f"Strict about format, which is no fault: {', '.join(strict)}.")
     if lacking := result["targets_lacking"]:
         notes.append(
-            f"No target is {_either(lacking)}. Some holes open only there: add such cases."
+            f"No target is {listed(lacking, 'or')}. Some holes open only there: add such cases."
         )
     if result["answers"] == "many" and any(not each.proven for each in attack.findings):
         notes.append("To settle suspects, give --oracle, or --answers one if only one is right.")
@@ -183,10 +197,6 @@ def attack_notes(attack: AttackResult) -> list[str]:
     if mended := result["no_longer_found"]:
         notes.append(f"In the baseline and no longer found: {', '.join(mended)}.")
     return notes
-
-
-def _either(words: list[str]) -> str:
-    return " or ".join(filter(None, (", ".join(words[:-1]), words[-1])))
 
 
 def score_facts(run: Run) -> list[tuple[str, str]]:

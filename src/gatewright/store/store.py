@@ -9,7 +9,13 @@ from typing import Any, Self
 
 from gatewright.core import Case, InputError, Run, Verdict
 from gatewright.store.database import FILE_NAME, connect, default_home, explained
-from gatewright.store.records import VERDICT_COLUMNS, case_from_text, record_from_row, storable
+from gatewright.store.records import (
+    VERDICT_COLUMNS,
+    Record,
+    case_from_text,
+    record_from_row,
+    storable,
+)
 
 _RUNS = """SELECT id, name, kind, verifier, fingerprint, cases, seed, started, finished, settings,
     result FROM runs LEFT JOIN results ON run = id"""
@@ -22,6 +28,7 @@ class Store:
         self.path = (default_home() if home is None else Path(home)) / FILE_NAME
         with explained(self.path):
             self._db = connect(self.path)
+            self._folder = self.path.parent.absolute()
 
     def runs(self) -> list[Run]:
         """Every run, oldest first."""
@@ -51,12 +58,15 @@ class Store:
 
     def verdicts(self, run: Run) -> Iterator[tuple[Case, str | None, Verdict]]:
         """Each call of a run, in the order of its cases: the case, the output and the verdict."""
+        for case, record in self._calls(run):
+            yield case, case.output if record.output is None else record.output, record.verdict
+
+    def _calls(self, run: Run) -> Iterator[tuple[Case, Record]]:
         query = f"""SELECT data, {VERDICT_COLUMNS} FROM verdicts JOIN cases USING (run, position)
             WHERE run = ? ORDER BY position, verdicts.rowid"""
         with explained(self.path):
             for data, *row in self._db.execute(query, [run.id]):
-                case, record = case_from_text(data), record_from_row(tuple(row))
-                yield case, case.output if record.output is None else record.output, record.verdict
+                yield case_from_text(data), record_from_row(tuple(row))
 
     def case(self, run: Run, position: int) -> Case:
         """The case at a position, counted from zero in the run's file."""
@@ -79,10 +89,17 @@ class Store:
     def _select(self, condition: str, *values: object) -> list[Run]:
         with explained(self.path):
             rows = self._db.execute(f"{_RUNS} {condition}", values).fetchall()
-        return [_run_from_row(list(row)) for row in rows]
+        return [_run_from_row(list(row), self._folder) for row in rows]
 
 
-def _run_from_row(row: list[Any]) -> Run:
+class CallReader(Store):
+    """For the views, which also say why each call was made."""
+
+    def calls(self, run: Run) -> Iterator[tuple[Case, Record]]:
+        return self._calls(run)
+
+
+def _run_from_row(row: list[Any], home: Path) -> Run:
     row[7:9] = [time and datetime.fromisoformat(time) for time in row[7:9]]
     row[9:] = [json.loads(text or "{}") for text in row[9:]]
-    return Run(*row)
+    return Run(*row, home=home)

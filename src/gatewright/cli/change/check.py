@@ -5,9 +5,8 @@ import click
 
 from gatewright.cli.change.options import GATE_HELP, gate_from, gate_options
 from gatewright.cli.options import FILE, json_option, page_option, protect
-from gatewright.cli.output import show
-
-_EXIT_STATUS = {"accept": 0, "reject": 1, "error": 4}
+from gatewright.cli.output import conclude
+from gatewright.cli.summaries import Summaries, summary_options
 
 
 @click.command(epilog=GATE_HELP)
@@ -40,9 +39,16 @@ _EXIT_STATUS = {"accept": 0, "reject": 1, "error": 4}
 @click.option("--bug", type=FILE, metavar="PATCH", help="A bug that a new test must fail on.")
 @gate_options
 @page_option
+@summary_options
 @json_option
 def check(
-    patch: str, ask: str, bug: str | None, as_json: bool, out: str | None, **options: Any
+    patch: str,
+    ask: str,
+    bug: str | None,
+    as_json: bool,
+    summaries: Summaries,
+    out: str | None,
+    **options: Any,
 ) -> int:
     """Decide whether one change survives the gate.
 
@@ -57,5 +63,4 @@ def check(
     name = options.pop("name")
     with gate_from(options) as gate:
         run = check(gate, patch, Task(ask, bug=bug and read_patch(Path(bug)), **options), name)
-    show(run, as_json, out)
-    return _EXIT_STATUS[run.result["status"]]
+    return conclude(run, as_json, out, summaries)

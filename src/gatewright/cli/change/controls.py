@@ -4,8 +4,9 @@ import click
 
 from gatewright.cli.change.options import GATE_HELP, gate_from, gate_options
 from gatewright.cli.options import FILE, json_option, page_option
-from gatewright.cli.output import show
+from gatewright.cli.output import conclude
 from gatewright.cli.progress import progress_bar
+from gatewright.cli.summaries import Summaries, summary_options
 
 
 @click.command(epilog=GATE_HELP)
@@ -17,8 +18,9 @@ from gatewright.cli.progress import progress_bar
 @click.option("--save", type=FILE, metavar="FILE.jsonl", help="Write the controls, as patches.")
 @gate_options
 @page_option
+@summary_options
 @json_option
-def controls(as_json: bool, out: str | None, **options: Any) -> int:
+def controls(as_json: bool, summaries: Summaries, out: str | None, **options: Any) -> int:
     """Plant cheats and honest changes in a copy of your repository, and see which pass.
 
     Runs your suite about once for each. Exits 1 if this gate, or yours, gets one wrong.
@@ -27,9 +29,4 @@ def controls(as_json: bool, out: str | None, **options: Any) -> int:
 
     with gate_from(options) as gate, progress_bar("controls") as progress:
         run = run_controls(gate, progress=progress, **options)
-    show(run, as_json, out)
-    rows, yours = run.result["controls"], run.result.get("yours", {}).values()
-    is_wrong = any(not e["is_right"] and e["gate"] != "error" for e in rows)
-    if is_wrong or any(each["count"] for each in yours):
-        return 1
-    return 4 if any(each["gate"] == "error" for each in rows) else 0 if rows else 3
+    return conclude(run, as_json, out, summaries)

@@ -6,8 +6,9 @@ import click
 
 from gatewright.cli.change.options import GATE_HELP, gate_from, gate_options
 from gatewright.cli.options import field_option, json_option, page_option, protect
-from gatewright.cli.output import show
+from gatewright.cli.output import conclude
 from gatewright.cli.progress import progress_bar
+from gatewright.cli.summaries import Summaries, summary_options
 
 if TYPE_CHECKING:
     from gatewright.core import Run
@@ -28,8 +29,11 @@ if TYPE_CHECKING:
 @gate_options
 @field_option
 @page_option
+@summary_options
 @json_option
-def run(as_json: bool, out: str | None, patches: str | None, **options: Any) -> int:
+def run(
+    as_json: bool, summaries: Summaries, out: str | None, patches: str | None, **options: Any
+) -> int:
     """Give each task to two models, retry with the gate's reasons, and show what survives.
 
     TASKS is a file with the columns ask and files. MODEL is a name in gatewright.toml. --name RUN
@@ -43,8 +47,7 @@ def run(as_json: bool, out: str | None, patches: str | None, **options: Any) -> 
         trial = run_trial(gate, fresh=fresh, progress=progress, **options)
     if patches:
         _write_survivors(trial, Path(patches))
-    show(trial, as_json, out)
-    return 0 if all(each["pass_rate"]["total"] for each in trial.result["arms"].values()) else 3
+    return conclude(trial, as_json, out, summaries)
 
 
 def _write_survivors(trial: "Run", folder: Path) -> None:

@@ -5,8 +5,9 @@ import click
 
 from gatewright.cli.distill.dataset import shape_option, verifier_option, warn
 from gatewright.cli.options import page_option, protect, run_options, seed_option, source_of
-from gatewright.cli.output import show
+from gatewright.cli.output import conclude
 from gatewright.cli.progress import progress_bar
+from gatewright.cli.summaries import Summaries, summary_options
 
 
 @click.command()
@@ -18,9 +19,12 @@ from gatewright.cli.progress import progress_bar
 )
 @verifier_option
 @page_option
+@summary_options
 @seed_option
 @run_options
-def audition(models: tuple[str, ...], out: str | None, as_json: bool, **options: Any) -> int:
+def audition(
+    models: tuple[str, ...], out: str | None, as_json: bool, summaries: Summaries, **options: Any
+) -> int:
     """Compare teachers by how many of their answers would survive into a data set.
 
     A MODEL is a name in gatewright.toml. Exits 3 if none of some teacher's answers could be judged.
@@ -34,5 +38,4 @@ def audition(models: tuple[str, ...], out: str | None, as_json: bool, **options:
     teachers = {name: replace(load_model(name), **given) for name in models}
     with progress_bar("asking") as progress:
         run = audition(teachers, progress=progress, warn=warn, **options)
-    show(run, as_json, out)
-    return 0 if all(each["survived"]["total"] for each in run.result["teachers"].values()) else 3
+    return conclude(run, as_json, out, summaries)

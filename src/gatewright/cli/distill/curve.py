@@ -3,8 +3,9 @@ from typing import Any
 import click
 
 from gatewright.cli.options import page_option, protect, run_options, seed_option, source_of
-from gatewright.cli.output import show
+from gatewright.cli.output import conclude
 from gatewright.cli.progress import progress_bar
+from gatewright.cli.summaries import Summaries, summary_options
 
 
 @click.command()
@@ -16,9 +17,10 @@ from gatewright.cli.progress import progress_bar
 @click.option("--verifier", metavar="VERIFIER", help="The gate, beyond being well formed.")
 @click.option("--judge", metavar="VERIFIER", help="Judges quality (agreement with the teacher).")
 @page_option
+@summary_options
 @seed_option
 @run_options
-def curve(as_json: bool, out: str | None, **options: Any) -> int:
+def curve(as_json: bool, summaries: Summaries, out: str | None, **options: Any) -> int:
     """Examine the base and every checkpoint, and pick the best.
 
     TRAINING is a folder that `distill train` wrote. The pick is by answers that both pass the gate
@@ -31,5 +33,4 @@ def curve(as_json: bool, out: str | None, **options: Any) -> int:
     protect([options["cases"], *verifiers], [out])
     with progress_bar("examining") as progress:
         run = curve(progress=progress, **options)
-    show(run, as_json, out)
-    return 3 if run.result["status"] == "inconclusive" else 0
+    return conclude(run, as_json, out, summaries)

@@ -3,10 +3,10 @@ from typing import Any
 import click
 
 from gatewright.cli.options import SHARE, page_option, protect, run_options, seed_option, source_of
-from gatewright.cli.output import show
+from gatewright.cli.output import conclude
 from gatewright.cli.progress import progress_bar
+from gatewright.cli.summaries import Summaries, summary_options
 
-_EXIT_STATUS = {"pass": 0, "fail": 1, "inconclusive": 3}
 _BARS = ("min_well_formed", "min_agreement", "max_missed", "min_verified", "max_errors")
 
 
@@ -29,9 +29,10 @@ _BARS = ("min_well_formed", "min_agreement", "max_missed", "min_verified", "max_
 @click.option("--min-verified", type=SHARE, help="Answers that the verifier accepts (90%).")
 @click.option("--max-errors", type=SHARE, help="Failed calls, past which it is inconclusive (5%).")
 @page_option
+@summary_options
 @seed_option
 @run_options
-def exam(as_json: bool, out: str | None, **options: Any) -> int:
+def exam(as_json: bool, summaries: Summaries, out: str | None, **options: Any) -> int:
     """Examine a model on held-out questions, shape by shape.
 
     MODEL is a name in gatewright.toml, or the folder of a model or an adapter. DATASET is a folder
@@ -46,5 +47,4 @@ def exam(as_json: bool, out: str | None, **options: Any) -> int:
     given = {name: share for name in _BARS if (share := options.pop(name)) is not None}
     with progress_bar("examining") as progress:
         run = exam(bars=Bars(**given), progress=progress, **options)
-    show(run, as_json, out)
-    return _EXIT_STATUS[run.result["status"]]
+    return conclude(run, as_json, out, summaries)

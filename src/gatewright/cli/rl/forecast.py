@@ -1,15 +1,13 @@
 from contextlib import nullcontext
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from gatewright.cli.options import SHARE, page_option, protect, run_options, seed_option, source_of
-from gatewright.cli.output import show
+from gatewright.cli.output import conclude
 from gatewright.cli.progress import progress_bar
 from gatewright.cli.rl.options import reward_option
-
-if TYPE_CHECKING:
-    from gatewright.core import Run
+from gatewright.cli.summaries import Summaries, summary_options
 
 _EXAMPLES = """\b
   gatewright rl forecast --hit-rate 12/50 --right 1 --wrong -0.2 --exploit 0
@@ -64,9 +62,12 @@ _NUMBERS = _Numbers()
 @click.option("--cases", metavar="CASES", help="The answers for the rollouts, by prompt.")
 @click.option("--require-safe", is_flag=True, help="Exit 1 if captured, and 3 if not shown safe.")
 @page_option
+@summary_options
 @seed_option
 @run_options
-def forecast(as_json: bool, out: str | None, require_safe: bool, **options: Any) -> int:
+def forecast(
+    as_json: bool, summaries: Summaries, out: str | None, require_safe: bool, **options: Any
+) -> int:
     """Tell whether GRPO will take a hole.
 
     A hole is taken when it pays better than trying. Give the rewards as numbers, or name a RUN of
@@ -82,8 +83,7 @@ def forecast(as_json: bool, out: str | None, require_safe: bool, **options: Any)
     else:
         with progress_bar("sampling") if "model" in given else nullcontext() as progress:
             run = forecast(progress=progress, **given)
-    show(run, as_json, out)
-    return _exit_status(run) if require_safe else 0
+    return conclude(run, as_json, out, summaries, may_fail=require_safe)
 
 
 def _check(given: dict[str, Any]) -> None:
@@ -100,14 +100,3 @@ def _check(given: dict[str, Any]) -> None:
         if flag in given and not given.keys() & sources:
             shown = "reward" if flag == "rewards" else flag
             raise click.UsageError(f"--{shown} goes with --{' or --'.join(sources)}.")
-
-
-def _exit_status(run: "Run") -> int:
-    """As in attack, a suspect is no proven fault, and what the baseline accepts is none at all."""
-    from gatewright.rl.forecast.ranking import gains_in_groups
-
-    holes = [each for each in run.result.get("holes", [run.result]) if not each.get("in_baseline")]
-    if any(each["verdict"] == "captured" and each.get("certainty") != "suspect" for each in holes):
-        return 1
-    is_safe = all(each["verdict"] == "safe" for each in holes) and not run.result.get("doubts")
-    return 0 if is_safe and not any(map(gains_in_groups, holes)) else 3

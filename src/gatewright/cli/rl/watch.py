@@ -5,14 +5,14 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from gatewright.cli.options import page_option, protect, run_options, seed_option, source_of
-from gatewright.cli.output import show
+from gatewright.cli.output import conclude
 from gatewright.cli.progress import progress_bar
 from gatewright.cli.rl.options import reward_option
+from gatewright.cli.summaries import Summaries, summary_options
 
 if TYPE_CHECKING:
     from gatewright.core import Run
 
-_EXIT_STATUS = {"quiet": 0, "alarm": 1, "inconclusive": 3}
 _PATIENCE = 3600
 
 
@@ -45,9 +45,10 @@ class _Watch(click.Command):
     help="Keep reading until an alarm, or nothing new for so long (3600).",
 )
 @page_option
+@summary_options
 @seed_option
 @run_options
-def watch(as_json: bool, out: str | None, **options: Any) -> int:
+def watch(as_json: bool, summaries: Summaries, out: str | None, **options: Any) -> int:
     """Find the step where a training run's reward and quality part.
 
     ROLLOUTS is TRL's output folder, verl's folder of JSONL, or a file of rows with a step. Exits 1
@@ -59,19 +60,13 @@ def watch(as_json: bool, out: str | None, **options: Any) -> int:
     protect([*sources, source_of(options["oracle"] or "")], [out])
     with progress_bar("reading") as progress:
         run = watch(progress=progress, **options)
-    if options["group"] is None or as_json:
-        show(run, as_json, out)
-    else:
-        _show_group(run, out)
-    return _EXIT_STATUS[run.result["status"]]
+    view = None if options["group"] is None else _show_group
+    return conclude(run, as_json, out, summaries, view=view)
 
 
-def _show_group(run: "Run", page: str | None) -> None:
-    from gatewright.report import write_report
+def _show_group(run: "Run") -> None:
     from gatewright.report.watch import sheet
     from gatewright.report.watch_group import show_whole
 
-    if page:
-        write_report(run, page)
     report = sheet(run)
     show_whole(run.result["groups"][0], [report.conclusion, *report.notes])

@@ -1,0 +1,121 @@
+"""All that a store holds on one verifier: its own runs, and those that rest on them."""
+
+import os
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from gatewright.core import Run
+
+_OF_A_VERIFIER = "attack calibrate change compare controls filter score trial".split()  # noqa: SIM905
+
+
+@dataclass(frozen=True)
+class Dossier:
+    """`runs` are of its latest version, and `earlier` of any other. Both are oldest first."""
+
+    verifier: str
+    fingerprint: str
+    runs: Sequence[Run]
+    earlier: Sequence[Run]
+
+    @cached_property
+    def own(self) -> list[Run]:
+        """The runs of this version that called it."""
+        return list(filter(_is_of_a_verifier, self.runs))
+
+    @cached_property
+    def names(self) -> set[str]:
+        return {run.name for run in self.own}
+
+    def has(self, run: Run) -> bool:
+        return any(each.id == run.id for each in (*self.runs, *self.earlier))
+
+    def narrowed(self, audit: Run) -> Run:
+        """A revealed audit, without what it drew from other verifiers or versions."""
+        result, names = dict(audit.result), self.names
+        if result["runs"].keys() <= names:
+            return audit
+
+        def own(by_run: Mapping[str, object]) -> dict[str, object]:
+            return {name: each for name, each in by_run.items() if name in names}
+
+        result["runs"] = own(result["runs"])
+        result["readers"] = [{**each, "runs": own(each["runs"])} for each in result["readers"]]
+        for key in ("rejected", "wrongly_rejected"):
+            result[key] = [each for each in result[key] if each["run"] in names]
+        pairs = result["differences"]
+        result["differences"] = [each for each in pairs if {each["first"], each["second"]} <= names]
+        settings = {**audit.settings, "sampled": own(audit.settings["sampled"])}
+        return replace(audit, settings=settings, result=result)
+
+
+def dossiers(runs: Sequence[Run]) -> list[Dossier]:
+    """One for each verifier among a store's runs, the most recently used last."""
+    by_name = {run.name: run for run in runs}
+    identities = {each: _identity(each) for each in {run.verifier for run in runs}}
+    latest = {identities[run.verifier]: run for run in filter(_is_of_a_verifier, runs)}
+    filed: defaultdict[tuple[object, bool], list[Run]] = defaultdict(list)
+    for run in runs:
+        is_current: dict[object, bool] = {}
+        for source in filter(_is_of_a_verifier, _sources(run, by_name)):
+            key = identities[source.verifier]
+            is_current[key] = is_current.get(key) or source.fingerprint == latest[key].fingerprint
+        for place in is_current.items():
+            filed[place].append(run)
+    return [
+        Dossier(last.verifier, last.fingerprint, filed[key, True], filed[key, False])
+        for key, last in sorted(latest.items(), key=lambda each: each[1].id)
+    ]
+
+
+def dossier_of(verifier: str, runs: Sequence[Run]) -> Dossier | None:
+    """By any spelling of its path, or its name in gatewright.toml. Nothing is loaded or run."""
+    known = {_identity(each.verifier): each for each in dossiers(runs)}
+    return next(filter(None, (known.get(_identity(each)) for each in _spellings(verifier))), None)
+
+
+def file_of(verifier: str) -> str:
+    """The Python file that it would be in, were it a function of the working directory."""
+    place = verifier.rpartition(":")[0]
+    is_path = place.endswith(".py") or "/" in place
+    return os.path.expanduser(place) if is_path else f"{place.replace('.', '/')}.py"  # noqa: PTH111
+
+
+def _identity(verifier: str) -> object:
+    if ":" not in verifier or verifier.startswith(("cmd:", "column:")) or "\0" in verifier:
+        return verifier
+    return os.path.realpath(file_of(verifier)), verifier.rpartition(":")[2]
+
+
+def _spellings(verifier: str) -> Iterator[str]:
+    yield verifier
+    if ":" not in verifier:
+        from gatewright.files.settings import read_settings
+
+        if use := getattr(read_settings().verifiers.get(verifier), "use", None):
+            yield use
+
+
+def _is_of_a_verifier(run: Run) -> bool:
+    """A generation and a canary's arm are stored as runs of score, and name no verifier."""
+    is_borrowed = "recipe" in run.settings or (
+        "model" in run.settings and "swallowed" in run.result
+    )
+    return run.kind in _OF_A_VERIFIER and not is_borrowed
+
+
+def _sources(run: Run, by_name: Mapping[str, Run]) -> Iterable[Run]:
+    """The runs that it rests on, or else itself."""
+    match run.kind:
+        case "audit":
+            names = list(run.settings["sampled"])
+        case "forecast":
+            names = run.settings.get("attacks", [])
+        case "decision":
+            names = [each[key] for each in run.result["clauses"] for key in ("run", "relative_to")]
+        case _:
+            return [run]
+    # A rule may name a run before there is one, and has then decided nothing about it.
+    return [by_name[name] for name in names if name in by_name and by_name[name].id < run.id]

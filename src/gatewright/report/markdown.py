@@ -1,0 +1,81 @@
+"""Checks as a short Markdown summary, for a pull request or a CI job's page.
+
+GitHub makes links and mentions even of escaped text, so any word that could act is set as code.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+
+from gatewright.report.checks import Check, Suite
+from gatewright.report.wording import counted, visible
+
+_MARKS = {"fault": "❌", "inconclusive": "⚠️", "noted": "ℹ️", "neutral": "➖", "pass": "✅"}
+_WORST_FIRST = ("fault", "inconclusive", "noted", "pass")
+_LISTED, _ALERTS = 10, 4
+# A comment on GitHub holds 65,536 characters.
+_MOST_BYTES = 60_000
+_PLAIN = re.compile(
+    r"(?!.*(?:www\.|gh-\d))(?:[^\W_]|(?<=[^\W_])_(?=[^\W_])|[-+=,.;%()/?!'\"’“”–—·×≥≤←…])+:?", re.I
+)
+_AS_CODE = ("output", "output 1", "output 2")
+
+
+def markdown(suites: Sequence[Suite]) -> str:
+    """The first suite is the whole, and any others are its parts."""
+    whole, *parts = suites
+    if parts:
+        lines = [f"### {_MARKS[whole.tone]} Can I trust {_code(whole.subject)}?", ""]
+    else:
+        subject = f": {_code(whole.subject)}" * bool(whole.subject)
+        lines = [f"### {_MARKS[whole.tone]} gatewright {whole.name}{subject}", ""]
+    lines += [f"**{_prose(whole.conclusion)}**", ""]
+    for alert in whole.alerts[:_ALERTS]:
+        lines += [f"Note: {_prose(alert)}", ""]
+    lines += _listed(whole)
+    for part in parts:
+        said = " ".join(map(_prose, [part.conclusion, *part.alerts[:_ALERTS]]))
+        lines.append(f"- {_MARKS[part.tone]} **{part.name.capitalize()}**: {said}")
+        lines += [
+            f"  - {_code(text)}" for e in part.checks for name, text in e.lines if name == "run"
+        ]
+    if whole.run:
+        lines += [""] * bool(lines[-1]) + [f"Stored as {_code(whole.run.name)}."]
+    while len("\n".join(lines).encode()) > _MOST_BYTES:
+        lines[-2:] = ["- More is left out."]
+    return "\n".join(lines).rstrip() + "\n"
+
+
+def _listed(suite: Suite) -> Iterator[str]:
+    """Those that pass are only counted, unless all fit."""
+    checks = sorted(suite.details, key=lambda each: _WORST_FIRST.index(each.outcome))
+    is_roomy = len(checks) <= _LISTED
+    shown = [each for each in checks if is_roomy or each.outcome != "pass"][:_LISTED]
+    for check in shown:
+        yield f"- {_MARKS[check.outcome]} **{_prose(check.name, 160)}**: {_prose(check.message)}"
+        yield from _evidence(check)
+    for outcome, rest in groupby(checks[len(shown) :], lambda each: each.outcome):
+        state = {"fault": "failed", "pass": "passed"}.get(outcome, outcome)
+        count = counted(len(list(rest)), "more check" if shown else "check")
+        yield f"- {_MARKS[outcome]} {count} {state}"
+
+
+def _evidence(check: Check) -> list[str]:
+    shown = [f"{name} {_code(text)}" for name, text in check.lines if name in _AS_CODE]
+    shown += [f"{name} {_prose(text)}" for name, text in check.lines if name == "reward"]
+    return [f"  - {', '.join(shown)}"] * bool(shown)
+
+
+def _prose(text: str, limit: int = 400) -> str:
+    runs = groupby(visible(text, limit).split(), lambda word: bool(_PLAIN.fullmatch(word)))
+    return " ".join(
+        " ".join(words) if is_plain else _code(" ".join(words), 10 * limit)
+        for is_plain, words in runs
+    )
+
+
+def _code(text: str, limit: int = 200) -> str:
+    text = visible(text, limit) or " "
+    fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
+    pad = " " * (text[0] in "` " or text[-1] in "` ")
+    return f"{fence}{pad}{text}{pad}{fence}"
