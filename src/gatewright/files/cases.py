@@ -4,6 +4,7 @@ import copy
 import hashlib
 import json
 import os
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property
@@ -14,13 +15,15 @@ from typing import Any
 from gatewright.core.case import FIELDS, Case
 from gatewright.core.errors import InputError
 from gatewright.files.columns import Columns, Values
-from gatewright.files.convert import converter, exchange_of, label_of
+from gatewright.files.convert import converter, exchange_of, label_of, rest_of_prompt
 from gatewright.files.names import NESTED_TARGET, guess_mapping, squash
 from gatewright.files.recognition import sources_for
 from gatewright.files.sources import Source
 
 _MAX_COLUMNS = 10_000
 _SAMPLE_ROWS = 1000
+# What JSON makes of \boxed, \frac, \times and \text when they are typed with one backslash.
+_SWALLOWED_COMMAND = re.compile(r"\x08(oxed|egin|inom)|\x0crac|\t(imes\b|ext\{)")
 _NO_LABEL = "Those cases have no label."
 
 
@@ -142,6 +145,22 @@ class Cases:
             self.notes.append(
                 f"{self.mapping['label']!r} has values that {neither}, such as "
                 f"{unread[:40]!r}. {_NO_LABEL}"
+            )
+        if rest := rest_of_prompt(self._columns, self.mapping, self._fields):
+            self.notes.append(
+                f"The prompt is {self.mapping['prompt']!r} followed by {rest!r}. "
+                "To choose otherwise, use --field prompt=COLUMN."
+            )
+        texts = (
+            value
+            for row in islice(self._rows(), _SAMPLE_ROWS)
+            for value in (row.get(self.mapping.get(field, "")) for field in ("target", "reference"))
+            if isinstance(value, str)
+        )
+        if found := next(filter(None, map(_SWALLOWED_COMMAND.search, texts)), None):
+            self.notes.append(
+                f"An answer has {found[0]!r}, which looks like LaTeX that lost its backslash. "
+                "In JSON, write each backslash twice."
             )
         if not self.mapping:
             self.notes.append(

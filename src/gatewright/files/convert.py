@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Container, Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -26,6 +26,8 @@ def converter(
         getters.get, FIELDS
     )
 
+    rest = rest_of_prompt(columns, mapping, added)
+
     is_chosen = pairwise and squash(mapping.get("output_1", "")) == "chosen"
     prompt_is_in_pair = pairwise and mapping.get("prompt", "") == mapping.get("output_1")
     unlabelled = Label(True) if is_chosen else None
@@ -42,6 +44,8 @@ def converter(
         if pairwise and "output_2" in added:
             values["output_2"] = reply_of(values["output_2"], row)
         prompt, reply = exchange_of(get_prompt(row)) if get_prompt else (None, None)
+        if rest and (more := _name(row.get(rest))):
+            prompt = f"{prompt}\n\n{more}" if prompt else more
         if prompt_is_in_pair:
             values["prompt"] = prompt  # without the first output, which ends that conversation
         return Case(
@@ -64,6 +68,16 @@ def converter(
         return case if case.id else replace(case, id=str(number))
 
     return convert
+
+
+def rest_of_prompt(
+    columns: Columns, mapping: Mapping[str, str], chosen: Container[str]
+) -> str | None:
+    """In the Alpaca layout, the instruction is about the text in a column called input."""
+    if "prompt" in chosen or squash(mapping.get("prompt", "")) != "instruction":
+        return None
+    column = columns.find("input")
+    return None if column in mapping.values() else column
 
 
 def exchange_of(value: Any) -> tuple[str | None, str | None]:

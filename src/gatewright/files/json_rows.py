@@ -152,6 +152,10 @@ def _is_not_by_row(document: dict[str, Any]) -> bool:
     values = list(document.values())
     if len(values) < 2:
         return False
+    if {"columns", "data"} <= document.keys() <= {"columns", "data", "index"}:
+        data = document["data"]
+        if isinstance(data, list) and data and isinstance(data[0], list):
+            return True
     if all(isinstance(value, dict) for value in values):
         return all(value.keys() == values[0].keys() for value in values)
     return all(

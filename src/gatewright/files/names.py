@@ -27,7 +27,7 @@ _EXCLUSIVE_FIELDS = ("prompt", "target", "output", "label")
 
 def squash(name: str) -> str:
     """A name without the letter case, spaces and joiners that people vary."""
-    return re.sub(r"[\s_-]+", "", name).casefold()
+    return re.sub(r"[\s_\u200b\ufeff-]+", "", name).casefold()
 
 
 def _squashed(*names: str) -> frozenset[str]:

@@ -19,6 +19,10 @@ _UNREAD_FORMATS = {
     b"\xd0\xcf\x11\xe0": "an old or locked workbook. Save it as CSV, or as .xlsx with no password",
     b"\x1f\x8b": "compressed with gzip. Unpack it",
     b"\x28\xb5\x2f\xfd": "compressed with zstd. Unpack it",
+    b"BZh91AY": "compressed with bzip2. Unpack it",
+    b"\xfd7zXZ": "compressed with xz. Unpack it",
+    b"\x80\x04\x95": "a pickle. Save its rows as JSON Lines or Parquet",
+    b"\x80\x05\x95": "a pickle. Save its rows as JSON Lines or Parquet",
     b"ARROW1": "an Arrow file. Save it as Parquet or JSON Lines",
     b"\xff\xff\xff\xff": "an Arrow file. Save it as Parquet or JSON Lines",
     b"version https://git-lfs": "a Git LFS pointer. Run `git lfs pull`",
@@ -86,4 +90,4 @@ def _reader(
 
 def _opens_json(line: str) -> bool:
     opening = "".join(line[:200].split())
-    return opening in ("{", "[", "[]") or opening.startswith(('{"', "[{"))
+    return opening in ("{", "[", "[]") or opening.startswith(('{"', "{'", "[{"))
