@@ -2,15 +2,23 @@
 
 import math
 import re
+from collections.abc import Iterable
 from typing import Any
 
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?")
 _DOTTED_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}(\.\d{3})+(,\d*)?")
+_SPACED_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}( \d{3})+([.,]\d*)?")
+_EITHER_WAY = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
+_AS_ASCII = str.maketrans("−－．，％\xa0\u202f'’", "--.,%    ")
 
 
 def number_in(value: Any, decimal_comma: bool = False) -> float | None:
     """None where it is no finite number. `decimal_comma` says how to read 1,250 and 1.250,5."""
-    text = str(value).strip().replace("−", "-")
+    text = _plain(value)
+    if is_percent := text.endswith("%"):
+        text = text[:-1].rstrip()
+    if _SPACED_THOUSANDS.fullmatch(text):
+        text = text.replace(" ", "")
     if decimal_comma and "," in text and _DOTTED_THOUSANDS.fullmatch(text):
         text = text.replace(".", "")
     marks_thousands = _THOUSANDS.fullmatch(text) and not decimal_comma
@@ -18,11 +26,38 @@ def number_in(value: Any, decimal_comma: bool = False) -> float | None:
         number = float(text.replace(",", "" if marks_thousands else "."))
     except ValueError:
         return None
-    return number if math.isfinite(number) else None
+    if not math.isfinite(number):
+        return None
+    return round(number / 100, 14) if is_percent else number
 
 
 def count_in(value: Any) -> float | None:
     """A count is whole, so both 1,200 and 1.200 are twelve hundred."""
-    text = str(value).strip()
+    text = _plain(value)
     found = number_in(text.replace(".", "") if _DOTTED_THOUSANDS.fullmatch(text) else text)
     return found if found is not None and found.is_integer() else None
+
+
+def is_ambiguous(value: Any) -> bool:
+    """1,250 is a little over one, or a little over a thousand."""
+    return bool(_EITHER_WAY.fullmatch(_plain(value).rstrip(" %")))
+
+
+def lone_number(value: Any) -> float | None:
+    """With no column to tell what its comma means, so None where that is in doubt."""
+    return None if is_ambiguous(value) else number_in(value)
+
+
+def has_decimal_comma(column: Iterable[Any]) -> bool | None:
+    """By the first cell that can be read in only one way. None if there is no such cell."""
+    for text in map(_plain, column):
+        if re.search("[.,]", text) and not _EITHER_WAY.fullmatch(text.replace(".", ",")):
+            if _THOUSANDS.fullmatch(text):
+                return False
+            if number_in(text, decimal_comma=True) is not None:
+                return "," in text
+    return None
+
+
+def _plain(value: Any) -> str:
+    return str(value).translate(_AS_ASCII).strip()

@@ -1,15 +1,14 @@
 """gatewright.toml: models, verifiers, case sets, recording. Paths start at the working folder."""
 
 import re
-import tomllib
-from collections.abc import Sequence
-from contextlib import suppress
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import (
     AfterValidator,
     BaseModel,
+    BeforeValidator,
     ConfigDict,
     Discriminator,
     Field,
@@ -19,13 +18,49 @@ from pydantic import (
     PositiveInt,
     Tag,
     ValidationError,
+    model_validator,
 )
 
 from gatewright.core import InputError
 from gatewright.files.durations import seconds_in
+from gatewright.files.names import squash
+from gatewright.files.numbers import lone_number
+from gatewright.files.toml import Place, locate_in, parse_toml
+from gatewright.files.whole import whole_text
 
 SETTINGS_FILE = Path("gatewright.toml")
+MAX_BYTES = 1_000_000
 
+
+def _number(value: Any) -> Any:
+    if isinstance(value, str) and (value := lone_number(value)) is None:
+        raise ValueError("it must be a number. Write one such as 0.5 or 1200, with no unit")
+    return value
+
+
+def _seconds(value: Any) -> Any:
+    has_unit = isinstance(value, str) and value.strip()[-1:].isalpha()
+    return seconds_in(value) if has_unit else _number(value)
+
+
+def _word(value: Any) -> Any:
+    return squash(value) if isinstance(value, str) else value
+
+
+def _without_escapes(text: str, escapes: str = "\b\f\n\r\t") -> str:
+    """Between double quotes, the \\n of data\\new.csv is a line break, and \\b a backspace."""
+    if any(each in text for each in escapes):
+        raise ValueError(
+            "a backslash between double quotes was read as an escape. Use single quotes, as in "
+            "'a\\b'"
+        )
+    return text
+
+
+_Number = Annotated[float, BeforeValidator(_number)]
+_Amount = Annotated[NonNegativeFloat, BeforeValidator(_number)]
+_Seconds = Annotated[PositiveFloat, BeforeValidator(_seconds)]
+_Path = Annotated[str, AfterValidator(_without_escapes)]
 _Named = dict[str, str] | list[str]
 _Parts = Annotated[list[str], Field(min_length=1)]
 
@@ -33,18 +68,27 @@ _Parts = Annotated[list[str], Field(min_length=1)]
 class _Strict(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
+    @model_validator(mode="before")
+    @classmethod
+    def _with_usual_keys(cls, table: Any) -> Any:
+        """A second spelling of a key stays as it is, and is refused."""
+        if not isinstance(table, dict):
+            return table
+        usual = {squash(name): name for name in cls.model_fields if name not in table}
+        return {usual.pop(squash(key), key): value for key, value in table.items()}
+
 
 class NamedModel(_Strict):
     model: str
     url: str | None = None
     local: bool | None = None
     key_env: str | None = None
-    input_price: NonNegativeFloat | None = None
-    output_price: NonNegativeFloat | None = None
+    input_price: _Amount | None = None
+    output_price: _Amount | None = None
     concurrency: PositiveInt | None = None
-    timeout: PositiveFloat | None = None
+    timeout: _Seconds | None = None
     retries: NonNegativeInt | None = None
-    temperature: NonNegativeFloat | None = None
+    temperature: _Amount | None = None
     max_tokens: PositiveInt | None = None
     json_schema: bool | None = None
     request: dict[str, Any] | None = None
@@ -54,33 +98,33 @@ class NamedModel(_Strict):
 
 class NamedVerifier(_Strict):
     use: str
-    python: str | None = None
+    python: _Path | None = None
     workers: PositiveInt | None = None
-    timeout: PositiveFloat | None = None
+    timeout: _Seconds | None = None
     memory_mb: PositiveInt | None = None
-    pass_at: float | None = None
-    price: NonNegativeFloat | None = None
+    pass_at: _Number | None = None
+    price: _Amount | None = None
     pairwise: bool | None = None
 
 
 class NamedJudge(_Strict):
     model: str
     prompt: str | None = None
-    prompt_file: str | None = None
+    prompt_file: _Path | None = None
     system: str | None = None
     criteria: _Named | None = None
     taste: _Named | None = None
     failures: _Named | None = None
     answers: dict[str, str | list[str]] | None = None
     scale: list[float] | None = None
-    pass_at: float | None = None
-    fence: Literal["tags", "quotes"] | None = None
+    pass_at: _Number | None = None
+    fence: Annotated[Literal["tags", "quotes"], BeforeValidator(_word)] | None = None
 
 
 class NamedCombination(_Strict):
     all_of: _Parts | None = None
     vote: _Parts | None = None
-    pass_at: float | None = None
+    pass_at: _Number | None = None
     pair: str | _Parts | None = None
     adjudicator: str | None = None
     rebut: str | None = None
@@ -88,33 +132,33 @@ class NamedCombination(_Strict):
 
 
 class NamedChangeGate(_Strict):
-    repo: str | None = None
+    repo: _Path | None = None
     typecheck: str
     test: str
-    junit: str | None = None
+    junit: _Path | None = None
     base: str | None = None
-    timeout: PositiveFloat | None = None
+    timeout: _Seconds | None = None
     reruns: NonNegativeInt | None = None
     workers: PositiveInt | None = None
 
 
 class NamedCardGate(_Strict):
-    recipe: Literal["cards"]
-    deck: str | None = None
-    inventory: str | None = None
-    lexicon: str | None = None
+    recipe: Annotated[Literal["cards"], BeforeValidator(_word)]
+    deck: _Path | None = None
+    inventory: _Path | None = None
+    lexicon: _Path | None = None
     model: str | None = None
 
 
 class NamedClozeVerifier(_Strict):
-    recipe: Literal["cloze"]
+    recipe: Annotated[Literal["cloze"], BeforeValidator(_word)]
     model: str | None = None
     solvers: list[str] | None = None
     language: str | None = None
 
 
 class NamedCases(_Strict):
-    path: str
+    path: _Path
     fields: dict[str, str] = {}
 
 
@@ -125,9 +169,9 @@ def _duration(text: str) -> str:
 
 def _pattern(text: str) -> str:
     try:
-        re.compile(text)
-    except re.error as error:
-        raise ValueError(f"{text!r} is not a regular expression: {error}") from None
+        re.compile(_without_escapes(text, "\b"))
+    except (re.error, RecursionError, OverflowError) as error:
+        raise ValueError(f"{text[:100]!r} is not a regular expression: {error}") from None
     return text
 
 
@@ -149,13 +193,22 @@ _TABLES: dict[str, type[_Strict]] = {
 }
 
 
+_REMEDIES = {
+    "list_type": 'Write it as in ["a", "b"].',
+    "dict_type": 'Write it as in { name = "value" }.',
+    "string_type": "Write one text, between double quotes.",
+    "bool_parsing": "Write true or false.",
+    "int_parsing": "Write a whole number, with no unit.",
+}
+
+
 def _kind_of_verifier(table: Any) -> str:
     """The kind that has the most of its keys, so that a misspelt one is named as such."""
-    keys = set(table) if isinstance(table, dict) else set()
+    keys = {squash(key): each for key, each in table.items()} if isinstance(table, dict) else {}
     if "recipe" in keys:
-        return "cloze" if table["recipe"] == "cloze" else "cards"
+        return "cloze" if _word(keys["recipe"]) == "cloze" else "cards"
     kinds = ("verifiers", "judge", "combination", "change")
-    return max(kinds, key=lambda kind: len(keys & set(_TABLES[kind].model_fields)))
+    return max(kinds, key=lambda kind: len(keys.keys() & map(squash, _TABLES[kind].model_fields)))
 
 
 class Settings(_Strict):
@@ -180,39 +233,22 @@ def read_settings(path: Path = SETTINGS_FILE) -> Settings:
     if not path.exists():
         return Settings()
     try:
-        text = path.read_text(encoding="utf-8-sig")
-        return Settings.model_validate(tomllib.loads(text))
-    except UnicodeDecodeError:
-        raise InputError(f"{path} is not UTF-8, as TOML must be. Save it as UTF-8.") from None
-    except (OSError, RecursionError, tomllib.TOMLDecodeError) as error:
-        hint = " Write a text with backslashes between '''." if "'\\'" in str(error) else ""
-        raise InputError(f"Cannot read {path}: {error}.{hint}") from None
+        return Settings.model_validate(parse_toml(_text(path), path))
     except ValidationError as error:
         raise InputError(_explain(path, error)) from None
 
 
-def locate(place: Sequence[str | int], path: Path = SETTINGS_FILE, text: str | None = None) -> str:
-    """The file and line of a key, or of its table where the key is missing."""
-    text = path.read_text(encoding="utf-8-sig") if text is None else text
-    lines = text.split("\n")
+def locate(place: Place, path: Path = SETTINGS_FILE) -> str:
+    return locate_in(_text(path), path, place)
 
-    def lacks(text: str, keys: Sequence[str | int]) -> bool:
-        with suppress(tomllib.TOMLDecodeError):
-            table: Any = tomllib.loads(text)
-            for key in keys:
-                table = dict(enumerate(table)) if isinstance(table, list) else table
-                table = table.get(key) if isinstance(table, dict) else None
-            return table is None
-        return False
 
-    if place and lacks(text, place):
-        return locate(place[:-1], path, text)
-    names = [key for key in place if isinstance(key, str)]
-    # It is set on the last line that names it, and that the text above does without.
-    for at in reversed(range(len(lines))):
-        if any(name in lines[at] for name in names) and lacks("\n".join(lines[:at]), place):
-            return f"{path}, line {at + 1}"
-    return str(path)
+def _text(path: Path) -> str:
+    guesses: list[str] = []
+    text = whole_text(path, MAX_BYTES, guesses)
+    # A wrong guess at a code page would garble a judge's prompt, and nobody would see it.
+    if guesses:
+        raise InputError(f"{path} is not UTF-8, as TOML must be. Save it as UTF-8.")
+    return text
 
 
 def _explain(path: Path, error: ValidationError) -> str:
@@ -221,17 +257,23 @@ def _explain(path: Path, error: ValidationError) -> str:
     place = [str(step) for step in problem["loc"]]
     kind = place.pop(2) if place[0] == "verifiers" and len(place) > 2 else place[0]
     place = place[: 2 if kind == "recording" else 3]
-    where = f"{locate(place, path)}: {'.'.join(place)}"
+    where = f"{locate(place, path)}: {'.'.join(place)[:200]}"
     if problem["type"] == "missing":
         return f'{where} is missing. Add {place[-1]} = "..." to that table.'
     if problem["type"] == "extra_forbidden":
         known = (_TABLES[kind] if len(place) > 1 else Settings).model_fields
+        if squash(place[-1]) in map(squash, known):
+            return f"{where} is given twice, in two spellings. Keep one."
         hint = ' Put a name with a dot in quotes, as in "gpt-4.1".' * isinstance(
             problem["input"], dict
         )
+        if nearest := get_close_matches(place[-1].lower(), known, 1, 0.75):
+            hint = f" Did you mean {nearest[0]}?"
         if kind == "judge" and place[-1] in NamedModel.model_fields:
             hint = " That one belongs to the model."
         return f"{where} is not a setting. The keys here are {', '.join(known)}.{hint}"
+    if problem["type"] == "dict_type" and len(place) == 1:
+        return f"{where} must hold named tables. Head each with [{kind}.NAME], in single brackets."
     if problem["type"] == "model_type":
         key = next(iter(_TABLES[kind].model_fields))
         return f'{where} must be a table. Write [{".".join(place)}], and {key} = "..." below it.'
@@ -243,4 +285,5 @@ def _explain(path: Path, error: ValidationError) -> str:
         return f"{where}: {problem['ctx']['error']}."
     if kind == "recording":
         return f"""{where} has the wrong type. Write keep = "30d", and redact = ['PATTERN']."""
-    return f"{where}: {problem['msg'].lower()}."
+    remedy = _REMEDIES.get(problem["type"], "")
+    return f"{where}: {problem['msg'].lower()}. {remedy}".rstrip()

@@ -1,10 +1,7 @@
 """A rule's text into its versions: the terms as frozen, then those of each amendment."""
 
-import math
-import re
-import tomllib
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, get_args
@@ -14,18 +11,14 @@ from gatewright.core import Clause, InputError
 from gatewright.core.label import good_or_bad
 from gatewright.core.rule import On
 from gatewright.files.names import squash
-from gatewright.files.settings import locate
-from gatewright.files.text import read_lines
+from gatewright.files.numbers import lone_number
+from gatewright.files.toml import Place, locate_in, parse_toml
+from gatewright.files.whole import whole_text
 from gatewright.rules.metrics import AMOUNTS, SHARES
 
 MAX_BYTES = 100_000
 
-Place = Sequence[str | int]
-
 _CLAUSE_KEYS = ("metric", "run", "at_least", "at_most", "relative_to", "on", "veto")
-_TOML_HINT = (
-    'Texts go between plain double quotes, a share is 0.90 or "90%", and true is in lower case.'
-)
 
 
 @dataclass(frozen=True)
@@ -55,23 +48,13 @@ class Document:
 
 
 def read_text(path: Path) -> str:
-    """With one kind of line ending, since git and editors change those unasked."""
-    try:
-        if not path.is_file() or path.stat().st_size > MAX_BYTES:
-            raise InputError(
-                f"{path} must be a rule's file, of at most {MAX_BYTES:,} bytes. "
-                "gatewright init rule writes one to start from."
-            )
-        return re.sub(r"\r\n?", "\n", "".join(read_lines(path, [])))
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}. Check the path and its access.") from None
+    if not path.exists():
+        raise InputError(f"There is no {path}. gatewright init rule writes a rule to start from.")
+    return whole_text(path, MAX_BYTES, [])
 
 
 def parse(text: str, path: Path) -> Document:
-    try:
-        data = tomllib.loads(text)
-    except (tomllib.TOMLDecodeError, RecursionError, ValueError) as error:
-        raise InputError(f"Cannot read {path}: {error}. {_TOML_HINT}") from None
+    data = parse_toml(text, path)
     top = _Table(data, [], ("name", "audit_size", "clause", "amendment"), path, text)
     versions = [_terms(top, None)]
     for table in top.tables("amendment", ("date", "reason", "audit_size", "clause")):
@@ -92,7 +75,9 @@ class _Table:
             with self.at(key):
                 known = _one_of(key, keys, "a key")
                 if self._keys.setdefault(known, key) != key:
-                    raise InputError(f"{known} is given twice. Keep one.")
+                    first = self._keys[known]
+                    remedy = "Spell them alike" if isinstance(data[key], list) else "Keep one"
+                    raise InputError(f"{known} is given twice, as {first} and {key}. {remedy}.")
 
     @contextmanager
     def at(self, key: str | None = None) -> Iterator[None]:
@@ -100,7 +85,7 @@ class _Table:
             yield
         except InputError as error:
             place = [*self._place, *([self._keys.get(key, key)] if key else [])]
-            raise InputError(f"{locate(place, self._path, self._text)}: {error}") from None
+            raise InputError(f"{locate_in(self._text, self._path, place)}: {error}") from None
 
     def get(self, key: str) -> Any:
         return self._data[self._keys[key]] if key in self._keys else None
@@ -117,12 +102,12 @@ class _Table:
     def number(self, key: str) -> float | None:
         if (value := self.get(key)) is None:
             return None
-        text = str(value).strip()
-        with suppress(ValueError):
-            if math.isfinite(number := float(text.removesuffix("%"))):
-                return round(number / 100, 14) if text.endswith("%") else number
+        if (number := lone_number(value)) is not None:
+            return number
         with self.at(key):
-            raise InputError(f'{key} must be a number, such as 0.90 or "90%", not {text[:40]!r}.')
+            raise InputError(
+                f'{key} must be a number, such as 0.90, 1200 or "90%", not {str(value)[:40]!r}.'
+            )
 
     def tables(self, key: str, keys: Sequence[str]) -> Iterator["_Table"]:
         found = self.get(key)

@@ -1,14 +1,13 @@
 """What a run cost, in money or tokens: to write its outputs, and to judge them."""
 
 import math
-import re
 from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
 from gatewright.core import Run
 from gatewright.files.columns import Columns, Getter
-from gatewright.files.numbers import count_in, number_in
+from gatewright.files.numbers import count_in, has_decimal_comma, number_in
 from gatewright.store import Store
 
 _PAIRS = (("prompt_tokens", "completion_tokens"), ("input_tokens", "output_tokens"))
@@ -22,7 +21,6 @@ _COLUMNS = {
         *([place + name for name in pair] for place in ("", "usage.") for pair in _PAIRS),
     ],
 }
-_DECIMAL_COMMA = re.compile(r"(?:0,\d+|[\d.]+,(?:\d{1,2}|\d{4,}))")
 
 
 def spent(store: Store, run: Run, what: str) -> tuple[float | None, str]:
@@ -58,9 +56,8 @@ def spent(store: Store, run: Run, what: str) -> tuple[float | None, str]:
 
 
 def _numbers(cells: Sequence[Any], what: str) -> list[float | None]:
-    """One cell that can only have a decimal comma settles it for the whole column."""
     if what == "tokens":
         return list(map(count_in, cells))
     texts = [str(cell).strip(" $€£") for cell in cells]
-    decimal_comma = any(map(_DECIMAL_COMMA.fullmatch, texts))
+    decimal_comma = bool(has_decimal_comma(texts))
     return [number_in(text, decimal_comma) for text in texts]
