@@ -8,7 +8,7 @@ import pytest
 from live import needs
 from scripted import in_turn, scripted_server
 
-from gatewright import Audit, InputError, Model
+from gatewright import Audit, InputError, Model, score
 from gatewright.cards import card_gate, generate_cards
 from gatewright.cards.deck_file import read_deck
 from gatewright.cards.distractors import Distractors
@@ -251,3 +251,8 @@ def test_neither_a_broken_character_nor_a_hopeless_contract_ends_the_run(write):
     options = {"translations": ["I buy books \ud83d"], "words": [], "contracts": contracts}
     result, _ = written(["我买书。"], [judged()], **options)
     assert (result["texts"], [each["word"] for each in result["unmet"]]) == (["我买书。"], ["我"])
+
+
+def test_the_cards_that_were_written_can_be_scored():
+    Path("cards.json").write_text(json.dumps(from_bank(count=3)["cards"]))
+    assert score(card_gate(), "cards.json").pass_rate.count == 3

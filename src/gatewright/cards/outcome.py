@@ -63,4 +63,5 @@ def _card(course: Course, shelf: Shelf, chosen: Candidate) -> dict[str, Any]:
         "naturalness": chosen.verdict.taste.get("naturalness"),
         "source": "bank" if banked else "model",
         "credit": ", ".join(map(str, filter(None, credits))),
+        "output": chosen.output,
     }

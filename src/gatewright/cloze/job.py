@@ -103,7 +103,9 @@ def _conclude(cases: Sequence[Case], climbs: Sequence[Climb]) -> dict[str, Any]:
             said = {"why": verdict.reason, "explanation": verdict.explanation[:600]}
             unmet.append({"id": case.id, "stage": climb.best.at, "status": verdict.status, **said})
     return {
-        "exercises": [{"id": name, **asdict(each)} for name, each in usable],
+        "exercises": [
+            {"id": name, **asdict(each), "output": each.to_json()} for name, each in usable
+        ],
         "texts": [each.filled() for _, each in usable],
         "distinct": len({each.text for _, each in usable}),
         "unmet": unmet,
