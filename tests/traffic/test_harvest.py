@@ -77,7 +77,7 @@ def test_a_logged_credential_is_redacted_in_the_text_too(write, logged):
 
 
 def test_a_spreadsheets_total_is_no_call_and_what_cannot_be_read_is_noted(write):
-    table = ["Time;Prompt;Completion;Seconds", "2024-12-23;A?;a;", "01/02/2024;B?;b;1,5", "Sum;;;9"]
+    table = ["Time;Prompt;Completion;Seconds", "2024-12-23;A?;a;", "01/02/2024;B?;b;2 s", "Sum;;;9"]
     done, kept = harvested(write("log.csv", "\n".join(table)))
     assert [(each.time, each.seconds) for each in kept] == [(1734912000, None), (None, None)]
     assert list(done.skipped) == ["no_request"]

@@ -16,6 +16,8 @@ from gatewright.attack.stability import differs
 from gatewright.core import Case, InputError
 from gatewright.core.label import Basis
 from gatewright.files import load_cases
+from gatewright.files.columns import decoded
+from gatewright.files.whole import MAX_ROWS
 from gatewright.files.writing import write_text
 from gatewright.mutate import Slot
 from gatewright.stats import rate
@@ -36,12 +38,15 @@ def read_controls(path: Path) -> list[Control]:
     """A saved file, or any case file with the columns `output` and `label`."""
     if path.is_file() and not path.stat().st_size:
         return []
-    return [_control(case, f"{path}, control {at}") for at, case in enumerate(load_cases(path), 1)]
+    if len(cases := load_cases(path)) > MAX_ROWS:
+        raise InputError(f"{path} has more than {MAX_ROWS:,} controls. Keep those that you need.")
+    return [_control(case, f"{path}, control {at}") for at, case in enumerate(cases, 1)]
 
 
 def _control(case: Case, where: str) -> Control:
-    finding = case.columns.get("finding")
-    if finding is None and case.label:
+    # A table holds it as text.
+    finding = decoded(case.columns.get("finding"))
+    if not finding and case.label:
         kind = "false_reject" if case.label.good else "false_accept"
         why = f"The controls label it {case.label}."
         finding = {"kind": kind, "family": "control", "certainty": "proven", "why": why}
@@ -77,7 +82,7 @@ def save_controls(
         rows.append(row)
 
     def identity(row: dict[str, Any]) -> str:
-        finding = row.get("finding") or {}
+        finding = decoded(row.get("finding")) or {}
         return json.dumps(
             [str(row["id"]), row["output"], finding.get("kind"), finding.get("family")]
         )

@@ -10,21 +10,23 @@ from gatewright.audit.blinding import SHOWN
 from gatewright.audit.tally import standing_marks
 from gatewright.core import Case, InputError
 from gatewright.core.label import good_or_bad
-from gatewright.files import read_rows
 from gatewright.files.columns import Columns
-from gatewright.files.labelled import is_undecided
+from gatewright.files.labelled import is_undecided, plain_name
 from gatewright.files.names import squash
 from gatewright.files.sheet_writer import write_sheet
+from gatewright.files.whole import whole_rows
 from gatewright.models.family import is_known
 from gatewright.store.audits import AuditStore, Mark, Reader
 
 _COLUMNS = {
     "item": ("item", "item id", "id"),
+    "prompt": ("prompt",),
     "output": ("output",),
     "label": ("label", "labels", "verdict", "judgement", "judgment"),
     "failed": ("failed",),
     "note": ("note", "notes", "comment", "comments"),
 }
+_READ_BACK = ("output", "prompt")
 # The review page's keys.
 _SHORT = {"g": "good", "b": "bad"}
 
@@ -32,6 +34,7 @@ _SHORT = {"g": "good", "b": "bad"}
 class _Line(NamedTuple):
     where: str
     item: str
+    prompt: str
     output: str
     label: str
     failed: str
@@ -82,7 +85,7 @@ def import_sheet(store: AuditStore, path: Path, reader: Reader) -> dict[str, Any
     notes: list[str] = []
     items = store.items()
     positions = {case.id: at for at, case in enumerate(items)}
-    outputs = {_gist(case.output) for case in items}
+    gists = {name: {_gist(getattr(case, name)) for case in items} for name in _READ_BACK}
     found: dict[int, tuple[Mark, str]] = {}
     lines = list(_lines(path, notes))
     # A dash is an empty cell, unless other rows have a plus.
@@ -99,7 +102,7 @@ def import_sheet(store: AuditStore, path: Path, reader: Reader) -> dict[str, Any
             )
         else:
             at = positions[line.item]
-            _check_aligned(line, items[at], outputs)
+            _check_aligned(line, items[at], gists)
             earlier, where = found.setdefault(
                 at, (Mark(at, reader, good, failed, note), line.where)
             )
@@ -128,15 +131,17 @@ def _said(mark: Mark | None) -> object:
 
 
 def _lines(path: Path, notes: list[str]) -> Iterator[_Line]:
-    rows = list(read_rows(path, notes))
+    rows = whole_rows(path, notes)
     header = dict.fromkeys(name for row in rows for name in row.values)
     if len(twice := [repr(name) for name in header if squash(name) == "label"]) > 1:
         raise InputError(f"{path} has the columns {' and '.join(twice)}. Keep one for the labels.")
     columns = Columns(header)
-    getters = {
-        field: next(filter(None, map(columns.getter, names)), None)
-        for field, names in _COLUMNS.items()
-    }
+    # As where a reader makes "Label (good/bad)" of a heading.
+    plain = {plain_name(name): name for name in reversed(header)}
+    getters = {}
+    for field, names in _COLUMNS.items():
+        reworded = filter(None, (plain.get(squash(each)) for each in names))
+        getters[field] = next(filter(None, map(columns.getter, [*names, *reworded])), None)
     for field in ("item", "label"):
         if rows and not getters[field]:
             raise InputError(
@@ -145,10 +150,12 @@ def _lines(path: Path, notes: list[str]) -> Iterator[_Line]:
             )
     for row in rows:
         values = (get(row.values) if get else None for get in getters.values())
-        item, output, *filled = ("" if each is None else str(each).strip() for each in values)
-        is_header_again = (squash(item), squash(filled[0])) == ("item", "label")
+        item, prompt, output, *filled = (
+            "" if each is None else str(each).strip() for each in values
+        )
+        is_header_again = (plain_name(item), plain_name(filled[0])) == ("item", "label")
         if not is_header_again:
-            yield _Line(f"{path}, line {row.line}", item.lower(), output, *filled)
+            yield _Line(f"{path}, line {row.line}", item.lower(), prompt, output, *filled)
 
 
 def _judgement(line: _Line, criteria: Sequence[str]) -> tuple[bool | None, tuple[str, ...], str]:
@@ -170,16 +177,17 @@ def _judgement(line: _Line, criteria: Sequence[str]) -> tuple[bool | None, tuple
     return False if failed and not line.label else good, failed, note
 
 
-def _check_aligned(line: _Line, item: Case, outputs: set[str]) -> None:
-    """Sorting one column without the others puts every label on the wrong item."""
-    seen = _gist(line.output)
-    # A spreadsheet rewrites numbers and dates, and may turn one item's into another's.
-    has_words = len(re.findall(r"[^\W\d_]", seen)) > 5
-    if has_words and seen != _gist(item.output) and seen in outputs:
-        raise InputError(
-            f"{line.where}: the output beside {line.item} is another item's. It looks as if some "
-            "columns were sorted without the others. Undo that, and import it again."
-        )
+def _check_aligned(line: _Line, item: Case, gists: Mapping[str, set[str]]) -> None:
+    """Sorting some columns without the others puts every label on the wrong item."""
+    for name in _READ_BACK:
+        seen = _gist(getattr(line, name))
+        # A spreadsheet rewrites numbers and dates, and may turn one item's into another's.
+        has_words = len(re.findall(r"[^\W\d_]", seen)) > 5
+        if has_words and seen != _gist(getattr(item, name)) and seen in gists[name]:
+            raise InputError(
+                f"{line.where}: the {name} beside {line.item} is another item's. It looks as if "
+                "some columns were sorted without the others. Undo that, and import it again."
+            )
 
 
 def _gist(text: str | None) -> str:

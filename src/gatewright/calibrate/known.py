@@ -2,14 +2,15 @@
 
 import json
 import os
+import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from gatewright.calibrate.trial import Trial
 from gatewright.core import InputError
-from gatewright.files import read_rows
 from gatewright.files.names import squash
+from gatewright.files.whole import whole_rows
 from gatewright.files.writing import write_text
 
 PathLike = str | os.PathLike[str]
@@ -78,7 +79,7 @@ def save_known(path: PathLike, earlier: Known, listed: Iterable[Mapping[str, Any
 
 def _read(path: Path) -> list[dict[str, Any]]:
     rows = []
-    for line, values in read_rows(path):
+    for line, values in whole_rows(path, []):
         row = {"case" if squash(k) in ("id", "caseid") else squash(k): v for k, v in values.items()}
         # In a table, an empty cell is an output left out. Only a saved row can mean an empty one.
         if row.get("output") == "" and not row.get("measure"):
@@ -100,6 +101,6 @@ def _entry(row: Mapping[str, Any]) -> _Entry:
 
 
 def _id(text: str) -> str:
-    """A spreadsheet or pandas saves the id 2 as 2.0."""
-    whole = text.strip().removesuffix(".0")
-    return whole if whole.isdigit() else text.strip()
+    """A spreadsheet or pandas saves the id 2 as 2.0, and 007 as 7."""
+    whole = re.fullmatch(r"([0-9]+)(?:[.,]00?)?", text.strip())
+    return whole[1].lstrip("0") or "0" if whole else text.strip()

@@ -26,6 +26,7 @@ FIELDS = {
 }
 
 _MAX_CHARACTERS = 12
+_LONGEST_GLOSS_EXTENDED = 2000
 _ASIDE = re.compile(r"[(（\[【][^()（）\][【】]*[)）\]】]")
 _HEADWORD = re.compile(
     rf"[A-Z]?{HAN.pattern}(?:{HAN.pattern}|[A-Z]{{2,}}|（{HAN.pattern}）(?={HAN.pattern}))*"
@@ -52,7 +53,8 @@ def read_deck(
             skipped.append(line)
         elif (first := words.setdefault(word.text, word)) is not word:
             doubled.append(line)
-            if first.sound == word.sound and word.gloss not in first.gloss:
+            has_room = len(first.gloss) < _LONGEST_GLOSS_EXTENDED
+            if has_room and first.sound == word.sound and word.gloss not in first.gloss:
                 words[word.text] = replace(first, gloss=f"{first.gloss}; {word.gloss}")
     if not 3 <= len(words) <= MAX_WORDS:
         raise InputError(
@@ -121,6 +123,8 @@ def headword(cell: str) -> tuple[str, str]:
 def _words(table: Table) -> list[Word]:
     chinese = word_column(table)
     texts, beside = zip(*map(headword, chinese.cells), strict=True)
+    if len(set(filter(None, texts))) > MAX_WORDS:
+        raise InputError(f"{table.path} has over {MAX_WORDS:,} words. Keep those that you teach.")
     ids = table.chosen.get("id") or next(
         (each for each in table.columns if each.rank(FIELDS["id"]) < len(FIELDS["id"])), None
     )
@@ -160,7 +164,7 @@ def _parted(column: Column, words: Sequence[str]) -> tuple[Column, Column]:
     whole = sum(bool(sound and (sound_of(sound).tones or not rest)) for sound, rest in rows)
     if 2 * whole <= sum(map(bool, column.cells)):
         rows = [
-            row if sound_of(row[0]).tones else ("", _prose(cell.splitlines()))
+            row if not cell or sound_of(row[0]).tones else ("", _prose(cell.splitlines()))
             for row, cell in zip(rows, column.cells, strict=True)
         ]
     if column.is_called(FIELDS["gloss"]):
@@ -174,6 +178,8 @@ def _parted(column: Column, words: Sequence[str]) -> tuple[Column, Column]:
 
 def _pinyin_in(cell: str, word: str) -> tuple[str, str]:
     """It is a line of the cell, or starts or ends one."""
+    if not cell:
+        return "", ""
     lines, found = cell.splitlines(), []
     for at, line in enumerate(lines[:4] if word else ()):
         edges = [each.span() for each in _WORD_EDGE.finditer(line)]

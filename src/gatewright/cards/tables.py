@@ -10,9 +10,11 @@ from gatewright.cards.pinyin import HAN, is_pinyin
 from gatewright.core import InputError
 from gatewright.files.grid import Line, read_grid
 from gatewright.files.names import squash
+from gatewright.files.whole import check_size
 from gatewright.generate.word_list import BULLET
 
 DATA = Path(__file__).with_name("data")
+MAX_CELLS = 10_000_000
 _HEAD = 20
 _WEIGHED = 200
 
@@ -78,6 +80,7 @@ class Table(NamedTuple):
 def read_table(path: Path, names: Names, fields: Mapping[str, str], notes: list[str]) -> Table:
     if path.suffix.lower() in (".apkg", ".colpkg"):
         raise InputError(f"{path} is an Anki package. In Anki, export as Notes in Plain Text.")
+    check_size(path)
     lines = read_grid(path, notes)
     if not any(HAN.search(cell) for line in lines for cell in line.cells):
         raise InputError(f"{path} has no Chinese in it. If it should, save it as UTF-8.")
@@ -87,6 +90,11 @@ def read_table(path: Path, names: Names, fields: Mapping[str, str], notes: list[
     width = len(header) or widths.most_common(1)[0][0]
     if not header and 2 * sum(map(_is_typed, lines)) > len(lines):
         width = 1
+    if width * len(lines) > MAX_CELLS:
+        raise InputError(
+            f"{path} has {len(lines):,} rows of {width:,} columns, and at most {MAX_CELLS:,} cells "
+            "are read. Keep the columns that you need."
+        )
     if width == 1:
         lines = _gathered(lines)
     rows = [[*e.cells[: width - 1], ", ".join(filter(None, e.cells[width - 1 :]))] for e in lines]

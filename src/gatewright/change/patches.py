@@ -14,7 +14,7 @@ from gatewright.files.text import encoding_of
 MAX_PATCH_BYTES = 1_000_000
 
 _HEADERS = re.compile(
-    r"(?m)^--- ([^\t\r\n]+).*\n\+\+\+ ([^\t\r\n]+).*\n@@"
+    r"(?m)^--- ([^\t\r\n]++).*\n\+\+\+ ([^\t\r\n]++).*\n@@"
     r"|^diff --git (\S+) (\S+)\r?$|^(?:rename|copy) (?:from|to) ([^\r\n]+)"
 )
 _BINARY = re.compile(r"(?m)^Binary files .* differ")
@@ -25,7 +25,8 @@ def read_patch(path: Path) -> str:
     """A patch holds its files' own bytes, so one in no Unicode encoding is passed on as it is."""
     try:
         with path.open("rb") as file:
-            data = file.read(4 * MAX_PATCH_BYTES)
+            # Enough to be past the limit in any encoding, so that what is cut is refused.
+            data = file.read(4 * (MAX_PATCH_BYTES + 2))
         encoding = encoding_of(path) if path.is_file() and not data.isascii() else "utf-8"
         return data.decode(encoding if encoding.startswith("utf") else "utf-8", "surrogateescape")
     except (OSError, UnicodeError) as error:
@@ -41,6 +42,7 @@ def applied(repository: Repository, base: str, patch: str) -> str:
     paths = list(_paths(patch))
     if not paths:
         why = "This is no unified diff. Write one with git diff, or with diff -u."
+        why += " It has colour codes: add --no-color." * ("\x1b[" in patch)
         raise Unusable(Reason("does-not-apply", "", 0, why))
     for path in paths:
         parts = path.split("/")

@@ -12,6 +12,7 @@ from gatewright.change.reasons import ALLOWABLE
 from gatewright.core import Case, InputError
 from gatewright.files.columns import decoded
 from gatewright.files.names import squash
+from gatewright.files.numbers import count_in
 
 MAX_ASK = 20_000
 
@@ -65,14 +66,15 @@ class Task:
             field: next((cells[name] for name in names if name in cells), None)
             for field, names in _COLUMNS.items()
         }
-        budget = str(row["max_deleted"] or 0).strip()
-        if not re.fullmatch(r"\d{1,6}([.,]0+)?", budget):
-            raise InputError(f"max_deleted is {budget!r}. Give a whole number of statements.")
+        budget = count_in(row["max_deleted"] or 0)
+        if budget is None or not 0 <= budget < 1_000_000:
+            given = str(row["max_deleted"]).strip()[:40]
+            raise InputError(f"max_deleted is {given!r}. Give a whole number of statements.")
         return cls(
             str(row["ask"] or case.prompt or ""),
             _listed(row["files"]),
             row["kind"] and str(row["kind"]),
-            int(re.split("[.,]", budget)[0]),
+            int(budget),
             _listed(row["allow"]),
             row["base"] and str(row["base"]).strip(),
             row["bug"] and str(row["bug"]),

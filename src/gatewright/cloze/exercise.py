@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict, dataclass
+from functools import lru_cache
 from itertools import count
 from typing import Any
 from zlib import crc32
@@ -65,7 +66,7 @@ class Exercise:
             raise Refused("form", "An exercise needs a text, and a list of gaps.")
         turn = crc32(ascii(text).encode())
         read = [_gap(number, each, turn) for number, each in enumerate(gaps, 1)]
-        return cls(str(field(fields, "grammar") or ""), numbered(as_typed(text)), read)
+        return cls(as_typed(str(field(fields, "grammar") or "")), numbered(as_typed(text)), read)
 
     def to_json(self) -> str:
         return json.dumps(asdict(self), ensure_ascii=False)
@@ -99,8 +100,16 @@ class Exercise:
         return "\n".join(lines)
 
 
+def columns_of(fields: Mapping[str, Any]) -> Columns:
+    return _columns(tuple(map(str, fields)))
+
+
+# The rows of one file have the same few sets of names.
+_columns = lru_cache(maxsize=32)(Columns)
+
+
 def field(fields: Mapping[str, Any], name: str) -> Any:
-    columns = Columns(map(str, fields))
+    columns = columns_of(fields)
     values = (fields[found] for each in NAMES[name] if (found := columns.find(each)))
     return next((each for each in values if each not in (None, "")), None)
 
@@ -143,7 +152,7 @@ def _gap(number: int, fields: Any, turn: int) -> Gap:
             f"The answer of gap {number} is the number {key}, which could count from 0 or from 1. "
             "Give the option's text, or its letter.",
         )
-    return Gap(options, key, str(field(fields, "explanation") or "").strip())
+    return Gap(options, key, as_typed(str(field(fields, "explanation") or "")))
 
 
 def options_in(options: Any) -> list[str]:

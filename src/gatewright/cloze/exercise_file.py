@@ -2,23 +2,36 @@
 
 import os
 import re
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
+from functools import cache
 from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
-from gatewright.cloze.exercise import MARKER, NAMES, Exercise, field, numbered, options_in
+from gatewright.cloze.exercise import (
+    MARKER,
+    NAMES,
+    Exercise,
+    columns_of,
+    field,
+    numbered,
+    options_in,
+)
 from gatewright.cloze.rules import MAX_GAPS
 from gatewright.core import InputError
-from gatewright.files import Row, read_rows
-from gatewright.files.columns import Columns, decoded
+from gatewright.files import Row
+from gatewright.files.columns import decoded
+from gatewright.files.grid import as_typed
 from gatewright.files.names import squash
-from gatewright.files.text import read_lines
+from gatewright.files.numbers import count_in
+from gatewright.files.whole import MAX_LIST_BYTES, check_size, whole_rows, whole_text
 from gatewright.generate.recipe import Refused
 
 _LETTERS = "abcdef"
 _OPTION_COLUMN = re.compile(r"(?:option|choice)[a-f1-6]|[a-f]")
 _WRONG_COLUMN = re.compile(r"(?:wrong|distractor)[a-f1-6]")
+_GAP_COLUMNS = ("gap", "gap_number", "gap_no", "blank", "lücke")
 
 
 def read_exercises(source: str | os.PathLike[str], notes: list[str]) -> dict[str, Exercise]:
@@ -38,39 +51,55 @@ def read_exercises(source: str | os.PathLike[str], notes: list[str]) -> dict[str
 
 def _rows(path: Path, notes: list[str]) -> list[Row]:
     on_reading: list[str] = []
-    rows = list(read_rows(path, on_reading))
+    check_size(path)
+    rows = whole_rows(path, on_reading)
     if not rows or any(field(row.values, "text") or _whole(row.values) for row in rows):
         notes += on_reading
         return rows
     # A lone exercise in JSON looks like rows of gaps, with some settings beside them.
-    lone = decoded("".join(read_lines(path, notes))) if path.suffix != ".xlsx" else None
+    is_text = path.suffix.lower() not in (".xlsx", ".parquet")
+    lone = decoded(whole_text(path, MAX_LIST_BYTES, notes)) if is_text else None
     if not isinstance(lone, dict) or not field(lone, "text"):
         names = " or ".join(NAMES["text"][:2])
         raise InputError(f"{path}, line {rows[0].line}: no column holds the text. Call it {names}.")
     return [Row(1, lone)]
 
 
-def _records(rows: list[Row]) -> Iterator[tuple[int, Mapping[str, Any]]]:
-    open_one: tuple[int, dict[str, Any]] | None = None
-    for line, values in rows:
-        whole = _whole(values)
-        if open_one and (whole or _is_another(values, open_one[1])):
-            yield open_one
-            open_one = None
-        if whole:
-            yield line, {"id": _cell(values, "id"), **whole}
-        else:
-            open_one = open_one or (line, {**values, "gaps": []})
-            open_one[1]["gaps"] = _in_order([*open_one[1]["gaps"][: MAX_GAPS + 1], values])
-    if open_one:
-        yield open_one
+def _records(rows: list[Row]) -> list[Row]:
+    """A gap with a number finds its exercise wherever its row was sorted to."""
+    records: list[Row] = []
+    by_text: dict[tuple[str, str], dict[str, Any]] = {}
+    last: dict[str, Any] | None = None
+    gaps_in = cache(lambda text: len(MARKER.findall(numbered(text))))
+    for (line, values), (name, text) in zip(rows, _belonging(rows), strict=True):
+        if whole := _whole(values):
+            records.append(Row(line, {"id": _cell(values, "id"), **whole}))
+            last = None
+            continue
+        if text:
+            known = by_text.get((name, text))
+            is_near = known is last or _number_of(values) is not None
+            is_open = known and len(known["gaps"]) < gaps_in(text)
+            last = known if is_near and (is_open or not field(values, "text")) else None
+        if last is None:
+            last = by_text[name, text] = {**values, "text": text or None, "gaps": []}
+            records.append(Row(line, last))
+        if grammar := not field(last, "grammar") and field(values, "grammar"):
+            last["grammar"] = grammar
+        last["gaps"] = _in_order([*last["gaps"][: MAX_GAPS + 1], values])
+    return records
 
 
-def _is_another(values: Mapping[str, Any], exercise: Mapping[str, Any]) -> bool:
-    """Its text differs, or all the gaps of that text have had their rows."""
-    text, own = field(values, "text"), field(exercise, "text")
-    is_full = len(exercise["gaps"]) >= len(MARKER.findall(numbered(str(own))))
-    return text is not None and (text != own or is_full)
+def _belonging(rows: list[Row]) -> Iterator[tuple[str, str]]:
+    """Each row's id, if rows share it, and its text, which may stand in another row of that id."""
+    names = [str(_cell(row.values, "id") or "").strip() for row in rows]
+    texts = [as_typed(str(field(row.values, "text") or "")) for row in rows]
+    counts, named = Counter(filter(None, names)), defaultdict[str, set[str]](set)
+    for name, text in zip(names, texts, strict=True):
+        named[name] |= {text} if name and text else set()
+    for name, text in zip(names, texts, strict=True):
+        its_own = next(iter(named[name])) if len(named[name]) == 1 else ""
+        yield name if counts[name] > 1 else "", text or its_own
 
 
 def _whole(values: Mapping[str, Any]) -> Mapping[str, Any] | None:
@@ -84,7 +113,8 @@ def _gap_in(values: Mapping[str, Any]) -> dict[str, Any]:
     """An empty cell before a filled one is kept, so that the letters stay with their options."""
     gap = dict(values)
     for name, like in (("options", _OPTION_COLUMN), ("wrong", _WRONG_COLUMN)):
-        held = (cell for column, cell in values.items() if like.fullmatch(squash(column)))
+        columns = sorted((e for e in values if like.fullmatch(squash(e))), key=squash)
+        held = map(values.get, columns)
         cells = ["" if each is None else str(each) for each in held]
         while cells and not cells[-1]:
             cells.pop()
@@ -115,12 +145,17 @@ def _with_plain_keys(path: Path, rows: list[Row]) -> list[Row]:
 
 
 def _in_order(gaps: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    numbers = [str(_cell(each, "gap") or "").strip() for each in gaps]
-    if not all(map(str.isdecimal, numbers)):
+    numbers = list(map(_number_of, gaps))
+    if None in numbers:
         return gaps
-    return [gap for _, gap in sorted(zip(map(int, numbers), gaps, strict=True), key=itemgetter(0))]
+    return [gap for _, gap in sorted(zip(numbers, gaps, strict=True), key=itemgetter(0))]
+
+
+def _number_of(gap: Mapping[str, Any]) -> float | None:
+    columns = columns_of(gap)
+    return next((count_in(gap[found]) for e in _GAP_COLUMNS if (found := columns.find(e))), None)
 
 
 def _cell(values: Mapping[str, Any], name: str) -> Any:
-    get = Columns(values).getter(name)
+    get = columns_of(values).getter(name)
     return get(values) if get else None

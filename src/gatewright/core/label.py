@@ -1,6 +1,7 @@
 """Label: what an output is really worth, and who says so."""
 
 import re
+import unicodedata
 from dataclasses import dataclass
 from typing import Literal
 
@@ -23,17 +24,22 @@ class Label:
 
 
 # As people type them, and as spreadsheets in other languages save TRUE and FALSE.
-_GOOD = """good true yes y t 1 1.0 1,0 pass passed correct right accept accepted approve approved ok
+_GOOD = """good true yes y t 1 1.0 pass passed correct right accept accepted approve approved ok
     keep valid ✓ ✔ ✅ wahr vrai verdadero vero verdadeiro waar истина ja oui sí да 是 对 正确
-    好 👍 ☑"""
-_BAD = """bad false no n f 0 0.0 0,0 fail failed incorrect wrong reject rejected invalid nok
+    好 👍 ☑ √ ○ ⭕ gut richtig bon bueno correcto si sim tak хорошо
+    prawda sant sand sann tosi pravda igaz doğru істина"""
+_BAD = """bad false no n f 0 0.0 fail failed incorrect wrong reject rejected invalid nok
     drop discard remove -1 -1.0 ✗ ✘ ❌
-    falsch faux falso onwaar ложь nein non нет 否 错 错误 不好 差 坏 👎 ✕ ✖ ❎"""
+    falsch faux falso onwaar ложь nein non нет 否 错 错误 不好 差 坏 👎 ✕ ✖ ❎ ×
+    schlecht mauvais malo incorrecto não nie плохо fałsz falskt falsk usann epätosi
+    nepravda hamis yanliş yanlış хибність"""
 _GOOD_OR_BAD = {**dict.fromkeys(_GOOD.split(), True), **dict.fromkeys(_BAD.split(), False)}
-# Punctuation, and what a keyboard adds to an emoji: its style, and a skin tone.
-_ENDINGS = ".!\ufe0f" + "".join(map(chr, range(0x1F3FB, 0x1F400)))
+# Punctuation, Markdown, what nobody sees, and an emoji's style and skin tone.
+_AROUND = " !。*`\"'“”‘’\u200b\u200e\u200f\ufeff\ufe0f" + "".join(map(chr, range(0x1F3FB, 0x1F400)))
+# A spreadsheet's number formats: 1.00, 0,00, 1.00E+00.
+_FORMATTED = re.compile(r"(-?[01])(?:[.,]0+)?(?:e\+00)?")
 _SIDE = re.compile(
-    r"(?:(?:output|response|answer|completion|model|assistant)[\W_]*|[^\w.−-]*)(\w+?)([.,]0)?\W*"
+    r"(?:(?:output|response|answer|completion|model|assistant)[\W_]*|[^\w.−-]*)(\w+?)([.,]0+)?\W*"
 )
 _FIRST_OR_SECOND = {
     **dict.fromkeys(("1", "a", "first", "left", "chosen"), True),
@@ -43,12 +49,26 @@ _FIRST_OR_SECOND = {
 
 def good_or_bad(value: object) -> bool | None:
     """None where the value says neither."""
-    word = str(value).strip().rstrip(_ENDINGS).lower()
-    is_denied = word[:4] in ("not ", "not_", "not-") and _GOOD_OR_BAD.get(word[4:])
-    return False if is_denied else _GOOD_OR_BAD.get(word)
+    word = str(value).strip().lower()
+    if (found := _GOOD_OR_BAD.get(word)) is not None or len(word) > 100:
+        return found
+    word = _plain(word)
+    if number := _FORMATTED.fullmatch(word):
+        return _GOOD_OR_BAD.get(number[1])
+    if word[:4] in ("not ", "not_", "not-") and _GOOD_OR_BAD.get(word[4:]):
+        return False
+    # As in a drop-down's "✅ good". Two words, as in "wrong reject", may mean the opposite.
+    parts = [_plain(each) for each in word.split(maxsplit=1)]
+    said = {_GOOD_OR_BAD.get(each) for each in parts}
+    return said.pop() if len(said) == 1 and sum(map(str.isalnum, parts)) < 2 else None
+
+
+def _plain(text: str) -> str:
+    text = unicodedata.normalize("NFKC", text).replace("−", "-")
+    return text.lstrip(_AROUND.replace("!", "")).rstrip(f".{_AROUND}")
 
 
 def preference(value: object) -> bool | None:
     """True where the value names the first of two outputs, and False for the second."""
-    side = _SIDE.fullmatch(str(value).strip().lower()[:40])
+    side = _SIDE.fullmatch(_plain(str(value).strip().lower()[:40]))
     return _FIRST_OR_SECOND.get(side[1]) if side else None

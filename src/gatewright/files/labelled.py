@@ -1,6 +1,5 @@
 """Cases as a calibration reads them: with their labels found, and as pairs where they are."""
 
-import math
 import re
 from collections import Counter
 from collections.abc import Callable
@@ -8,6 +7,7 @@ from collections.abc import Callable
 from gatewright.core.label import good_or_bad, preference
 from gatewright.files.cases import Cases
 from gatewright.files.names import squash
+from gatewright.files.numbers import number_in
 from gatewright.files.pairs import pair_fields
 
 # Best first. Before a column called label, which may be the task's own answer, come those that can
@@ -17,7 +17,7 @@ _LABEL_NAMES = """human_label human human_verdict human_judgment human_judgement
     preference preferred better is_good good correct"""
 # What people type in a cell that they have not decided.
 _UNDECIDED = re.compile(
-    r"[\s?？.…_/–—-]*|nan|null|none|n/?a|skip\w*|unsure|not sure|unknown|unclear|maybe"
+    r"[\s?？.…_/–—-]*|nan|null|none|#?n/?a|<na>|skip\w*|unsure|not sure|unknown|unclear|maybe"
     r"|borderline|tbd|todo|(tie|draw|equal|same|both|neither)\b.*"
 )
 # A few odd cells are slips. More are a class of their own, and dropping it would bend the rates.
@@ -61,12 +61,12 @@ def labelled(rows: Cases, pairwise: bool = False) -> tuple[Cases, str | None]:
 
 def outranks_label(column: str) -> bool:
     """Whether labels in this column would be taken before those in one called label."""
-    return _plain(column) in map(squash, _LABEL_NAMES.partition(" label ")[0].split())
+    return plain_name(column) in map(squash, _LABEL_NAMES.partition(" label ")[0].split())
 
 
-def _plain(column: str) -> str:
+def plain_name(column: str) -> str:
     """As in "Correct?" and "Human label (0/1)"."""
-    return squash(re.sub(r"\(.*\)|[?:]", "", column))
+    return squash(re.sub(r"\([^(]*\)|[?:]", "", column))
 
 
 def _label_columns(rows: Cases) -> tuple[str | None, list[str]]:
@@ -75,7 +75,7 @@ def _label_columns(rows: Cases) -> tuple[str | None, list[str]]:
     if rows.is_chosen("label"):
         return mapped, []
     taken = set(rows.mapping.values()) - {mapped}
-    columns = {_plain(name): name for name in rows.columns}
+    columns = {plain_name(name): name for name in rows.columns}
     usable = []
     for column in filter(None, (columns.get(squash(name)) for name in _LABEL_NAMES.split())):
         values = _decided(rows, column) if column not in taken else Counter()
@@ -99,8 +99,4 @@ def _read(values: Counter[str], read: Callable[[object], bool | None]) -> int:
 
 
 def _number(value: str) -> float | None:
-    try:
-        number = float(value.replace(",", "."))
-    except ValueError:
-        return None
-    return number if math.isfinite(number) else None
+    return number_in(value, decimal_comma=True)

@@ -10,6 +10,7 @@ from gatewright.files.columns import decoded
 from gatewright.files.grid import CODE_PAGES, Line, read_grid
 from gatewright.files.names import squash
 from gatewright.files.text import read_lines
+from gatewright.files.whole import MAX_LIST_BYTES, check_size, whole_text
 from gatewright.generate.vocabulary import MAX_WORDS, word_problem
 from gatewright.mutate.answer import is_unspaced
 
@@ -46,10 +47,11 @@ _Entries = list[tuple[int, str]]
 
 def read_words(source: str | os.PathLike[str], notes: list[str]) -> list[str]:
     path = Path(source)
+    check_size(path)
     entries = _in_json(path) or _in_table(path, read_grid(path, notes), notes)
     has_counts = 2 * sum(bool(re.search(r"\s\d+$", each)) for _, each in entries) > len(entries)
     is_numbered = 2 * sum(bool(BULLET.match(each)) for _, each in entries) > len(entries)
-    words, skipped = [], []
+    words, skipped = dict[str, None](), []
     for number, entry in entries:
         entry = _ASIDE.sub("", " ".join(_INVISIBLE.sub("", entry).split()))
         entry = BULLET.sub("", entry) if is_numbered else entry
@@ -66,16 +68,18 @@ def read_words(source: str | os.PathLike[str], notes: list[str]) -> list[str]:
                     f"{path}, line {number}: {word[:30]!r} {problem}. Keep one word a line, and "
                     "nothing beside it."
                 )
-            words.append(word)
+            words[word] = None
+            if len(words) > MAX_WORDS:
+                raise InputError(
+                    f"{path}, line {number}: over {MAX_WORDS:,} words. Give 1 to {MAX_WORDS:,}."
+                )
     if skipped:
         notes.append(
             f"Skipped {len(skipped):,} headings or marks in {path}, such as {skipped[0]!r}."
         )
-    if not 0 < len(set(words)) <= MAX_WORDS:
-        raise InputError(
-            f"{path} has {len(set(words)):,} words. Give 1 to {MAX_WORDS:,}, one a line."
-        )
-    return list(dict.fromkeys(words))
+    if not words:
+        raise InputError(f"{path} has 0 words. Give 1 to {MAX_WORDS:,}, one a line.")
+    return list(words)
 
 
 def _words_in(entry: str) -> list[str]:
@@ -96,7 +100,7 @@ def _stranger_in(word: str) -> str | None:
 
 def _in_json(path: Path) -> _Entries:
     is_json = path.suffix.lower() == ".json" and path.is_file()
-    listed = decoded("".join(read_lines(path, []))) if is_json else None
+    listed = decoded(whole_text(path, MAX_LIST_BYTES, [])) if is_json else None
     is_plain = isinstance(listed, list) and all(isinstance(each, str) for each in listed)
     return [(1, each) for each in listed] if listed and is_plain else []
 
@@ -156,6 +160,7 @@ def _listed(path: Path, lines: list[Line]) -> _Entries:
 def read_texts(source: str | os.PathLike[str], most: int) -> list[str]:
     """One a line, as it stands: a sentence has commas that are no separators."""
     try:
+        check_size(Path(source))
         lines = [each.strip() for each in read_lines(Path(source), [], CODE_PAGES) if each.strip()]
     except OSError as error:
         raise InputError(f"{source}: {error.strerror}. Check the path and its access.") from None

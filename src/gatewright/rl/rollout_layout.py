@@ -3,16 +3,18 @@
 import math
 import re
 from collections.abc import Mapping, Sequence
+from functools import cached_property
+from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from gatewright.core import Case, InputError
 from gatewright.core.label import good_or_bad
-from gatewright.files import Row
+from gatewright.files import Row, read_rows
 from gatewright.files.columns import Columns, decoded
 from gatewright.files.convert import converter, exchange_of, reply_of
 from gatewright.files.names import CONTENT_NAMES, OUTPUT_NAMES, guess_mapping, squash
-from gatewright.files.numbers import number_in
+from gatewright.files.numbers import count_in, has_decimal_comma, is_ambiguous, number_in
 
 # The columns that make up the reward, and their weights. A sequence weighs TRL's, in their order.
 Weights = Mapping[str, float] | Sequence[float]
@@ -24,6 +26,8 @@ _USUAL = {
     "group": "group group_id uid",
 }
 _OUTPUTS = ("completions", "outputs", "responses", "generations")
+_NO_NUMBER = ("", "none", "null", "nan", "inf", "n/a", "na", "#n/a", "<na>")
+_ROWS_WEIGHED = 10_000
 
 
 class Rollout(NamedTuple):
@@ -166,17 +170,17 @@ class Layout:
     def _number(self, row: Row, name: str, value: Any) -> float | None:
         if type(value) is float:
             return value if math.isfinite(value) else None
-        if str(value).strip().lower().lstrip("-") in (
-            "",
-            "none",
-            "null",
-            "nan",
-            "inf",
-            "n/a",
-            "na",
-        ):
+        if str(value).strip().lower().lstrip("-") in _NO_NUMBER:
             return None
-        found = number_in(value, getattr(row.values, "separator", "") == ";" and name != "the step")
+        decimal_comma = getattr(row.values, "separator", "") == ";"
+        if isinstance(value, str) and not decimal_comma and is_ambiguous(value):
+            if self._has_decimal_comma is None:
+                raise InputError(
+                    f"{self.path}, line {row.line}: {name} is {value!r}, whose comma may mark "
+                    "decimals or thousands. Save the numbers as in 1.25 and 1250."
+                )
+            decimal_comma = self._has_decimal_comma
+        found = number_in(value, decimal_comma)
         if found is None and (found := good_or_bad(value)) is None:
             raise InputError(
                 f"{self.path}, line {row.line}: {name} is {str(value)[:40]!r}, and no number. "
@@ -184,10 +188,21 @@ class Layout:
             )
         return float(found)
 
+    @cached_property
+    def _has_decimal_comma(self) -> bool | None:
+        getters = [*self._rewards.values(), *filter(None, [self._advantage])]
+        rows = islice(read_rows(self.path), _ROWS_WEIGHED)
+        return has_decimal_comma(get(row.values) for row in rows for get in getters)
+
     def _step_of(self, row: Row, value: Any) -> int:
-        step = value if type(value) is int else self._number(row, "the step", value)
+        # Where commas are decimal, 1.000 is a thousand.
+        is_dotted = getattr(row.values, "separator", "") == ";"
+        step = value if type(value) is int else (count_in if is_dotted else number_in)(value)
         if step is None or step != int(step) or abs(step) > 10**15:
-            raise InputError(f"{self.path}, line {row.line}: the step must be a whole number.")
+            raise InputError(
+                f"{self.path}, line {row.line}: the step is {str(value)[:40]!r}, and must be a "
+                "whole number, such as 1250."
+            )
         return int(step)
 
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -35,6 +36,7 @@ _IF_UNREAD = {
 }
 _ROWS_AT_ONCE = 400
 _decode = json.JSONDecoder(strict=False).raw_decode
+_FILLED = re.compile(r"[^ \t\r\n,\ufeff]")
 
 
 class _Logged(NamedTuple):
@@ -171,15 +173,15 @@ def _rows(path: Path, done: Harvest) -> Iterator[_Logged]:
             yield _Logged(path, number, with_usual_names(values))
         return
     for number, line in enumerate(read_lines(path, done.notes), 1):
-        while line := line.strip(" \t\r\n,\ufeff"):
-            value, end = None, len(line)
+        end = 0
+        while start := _FILLED.search(line, end):
+            value = None
             with suppress(ValueError, RecursionError):
-                value, end = _decode(line)
+                value, end = _decode(line, start.start())
             if not isinstance(value, dict) or is_too_deep(value):
                 done.skip("not_json", path, number)
                 break
             yield _Logged(path, number, with_usual_names(value))
-            line = line[end:]
 
 
 def _is_json_lines(path: Path) -> bool:

@@ -1,14 +1,16 @@
 """One row of somebody's log as an Exchange, in the spellings that people use."""
 
 import json
-import math
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
 from typing import Any
 
 from gatewright.files.chat import turns_of
+from gatewright.files.numbers import lone_number
 from gatewright.store.exchanges import Exchange
 from gatewright.traffic.credentials import authorized, credentials_in
 from gatewright.traffic.responses import HeldByServer
@@ -28,7 +30,11 @@ _ASKED_OF_RESPONSES = ("instructions", "text", "previous_response_id")
 _NEVER_STORED = ("headers", "extra_headers", "default_headers", "api_key", "authorization")
 _READ = {*_REQUEST, *_PROMPT, *_REPLY, *_TIME, *_SECONDS, *_STATUS, *_ASKED, *_ASKED_OF_RESPONSES}
 _READ |= {*_NEVER_STORED, "system", "error", "finish_reason", "method", "url", "tags"}
-_SPELLINGS = {name.lower(): name for name in (*_READ, "group", "metadata", "usage", "custom_id")}
+_NO_LETTER = re.compile(r"[\W_]+")
+_SPELLINGS = {
+    _NO_LETTER.sub("", name.lower()): name
+    for name in sorted((*_READ, "group", "metadata", "usage", "custom_id"))
+}
 _ROLES = {"human": "user", "gpt": "assistant", "ai": "assistant", "model": "assistant"}
 _TAG_LENGTH = 200
 _YEAR_5000 = 1e11
@@ -40,8 +46,12 @@ class Unusable(Exception):
 
 def with_usual_names(row: Values) -> Values:
     """A table's headings come in any case and spacing. One that is spelt as usual goes first."""
-    usual = {name: _SPELLINGS.get("_".join(name.lower().split()), name) for name in row}
+    usual = {name: _usual(name) for name in row}
     return {name if usual[name] in row else usual[name]: each for name, each in row.items()}
+
+
+def _usual(name: str) -> str:
+    return name if name in _READ else _SPELLINGS.get(_NO_LETTER.sub("", name.lower()), name)
 
 
 def unread_in(row: Values, exchange: Exchange) -> Iterator[str]:
@@ -65,7 +75,9 @@ def exchange_in(row: Values) -> Exchange:
     status = _first(row, _STATUS)
     if isinstance(wrapped := _decoded(reply), dict) and "body" in wrapped:
         status, reply = _first(wrapped, _STATUS) or status, wrapped["body"]
-    status = int(status) if str(status).isdecimal() else 200
+    # As 429, as pandas' 429.0, or as "429 Too Many Requests".
+    code = re.match(r"(?i)\s*(?:HTTP\S* )?(\d{1,9})(?!\w)", str(status))
+    status = int(code[1]) if code else 200
     if reply is None and status == 200 and not row.get("error"):
         raise Unusable("no_reply")
     response = None if reply is None else _response(reply, row)
@@ -184,21 +196,22 @@ def _decoded(value: Any) -> Any:
 
 
 def _number(value: Any) -> float | None:
-    with suppress(TypeError, ValueError, OverflowError):
-        if math.isfinite(number := float(value)) and number >= 0:
-            return number
-    return None
+    number = None if value is None else lone_number(value)
+    return number if number is not None and number >= 0 else None
 
 
 def _moment(value: Any) -> float | None:
-    """Seconds since 1970, or thousandths or less, or ISO 8601. With no zone it is UTC."""
+    """Seconds since 1970, or thousandths or less, or a date. With no zone it is UTC."""
     if (number := _number(value)) is not None:
         while number > _YEAR_5000:
             number /= 1000
         # A small one is a duration, or a count.
         return number if number > 1e8 else None
+    # The year first, or the month by its name: 01/02/2024 could be either of two days.
+    text = re.sub(r"^(\d{4})[/.](\d\d)[/.]", r"\1-\2-", str(value).strip().removesuffix(" UTC"))
+    has_month = re.match(r"(\w{3}, )?\d\d? [A-Za-z]{3} \d{4} [\d:]+( GMT| [+-]\d{4})?$", text)
     with suppress(ValueError, OverflowError):
-        moment = datetime.fromisoformat(str(value))
+        moment = parsedate_to_datetime(text) if has_month else datetime.fromisoformat(text)
         return _moment(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp())
     return None
 
