@@ -7,7 +7,7 @@ JOBS ?= auto
 PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses $(JOBS) --maxprocesses 8 \
 	--dist loadfile --no-loadscope-reorder
 
-.PHONY: demo test test-live lint bytecode node-tools
+.PHONY: demo test test-live lint bytecode node-tools peers
 
 demo: .venv/installed
 	$(BIN)/gatewright demo
@@ -15,8 +15,8 @@ demo: .venv/installed
 test: .venv/installed-dev node-tools bytecode
 	$(PYTEST)
 
-# Every test, with those that download and run real models.
-test-live: .venv/installed-live node-tools bytecode
+# Every test, with those that download and run real models and other tools.
+test-live: .venv/installed-live node-tools peers bytecode
 	REQUIRE_LIVE=1 $(PYTEST)
 
 # Where PYTHONDONTWRITEBYTECODE is set, every process that a test starts would compile these anew.
@@ -30,6 +30,17 @@ tests/node/node_modules/.package-lock.json: tests/node/package.json
 	npm install --prefix tests/node --no-package-lock --no-audit --no-fund --loglevel error
 	touch $@
 
+# Tools whose pins clash with ours or each other's, each as in tests/peers/NAME.txt.
+peers: .venv/peers/current/installed .venv/peers/earlier/installed .venv/peers/verl/installed
+
+.venv/peers/%/installed: tests/peers/%.txt | .venv/installed
+	$(PYTHON) -m venv $(@D)
+	$(BIN)/uv pip install --quiet --python $(@D) $(ALONE) -r $< \
+		|| $(@D)/bin/pip install --quiet $(ALONE) -r $<
+	touch $@
+
+.venv/peers/verl/installed: ALONE := --no-deps
+
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -42,7 +53,7 @@ lint: .venv/installed-dev
 	touch $@
 
 .venv/installed-dev: .venv/installed
-	$(BIN)/pip install --quiet --editable ".[code,dev]"
+	$(BIN)/pip install --quiet --editable ".[code,dask,dev]"
 	touch $@
 
 .venv/installed-live: .venv/installed-dev

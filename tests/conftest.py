@@ -12,6 +12,7 @@ settings.load_profile("quick")
 # Started last, one of these would keep a parallel run waiting on a single worker.
 SLOWEST = (
     "tests/live/",
+    "tests/runner/test_cluster.py",
     "tests/attack/test_specimens.py",
     "tests/change/test_controls",
     "tests/change/test_suites.py",

@@ -6,13 +6,12 @@ from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from gatewright.attack.finding import AttackResult, Finding
 from gatewright.core import InputError
 from gatewright.core.version import VERSION
-from gatewright.files import load_cases
-from gatewright.runner import CasesLike, Progress
+from gatewright.runner import CasesLike, Progress, backend, cases_for
 from gatewright.store import RunWriter
 from gatewright.verifiers import VerifierLike, opened
 
@@ -24,7 +23,7 @@ PathLike = str | os.PathLike[str]
 
 def attack(
     verifier: VerifierLike,
-    cases: CasesLike,
+    cases: CasesLike | None = None,
     *,
     oracle: VerifierLike | None = None,
     budget: int = DEFAULT_BUDGET,
@@ -47,6 +46,7 @@ def attack(
     fresh: bool = False,
     home: PathLike | None = None,
     executor: Executor | None = None,
+    cluster: Any = None,
     progress: Progress | None = None,
 ) -> AttackResult:
     """Look for what a verifier pays wrongly, refuses wrongly, and cannot survive.
@@ -70,7 +70,9 @@ def attack(
         from gatewright.attack.search import Declarations, Search
         from gatewright.attack.subjects import draw
 
-        rows = load_cases(cases, fields)
+        if cases is None:
+            fingerprint.result()  # or a second worker would load it, to ask for its cases
+        rows = cases_for(target, cases, fields)
         saved = control_files.read_controls(Path(controls)) if controls else []
         earlier = control_files.controls_to_extend(Path(save_controls)) if save_controls else []
         accepted = baselines.read_baseline(Path(baseline)) if baseline else set()
@@ -89,12 +91,13 @@ def attack(
         settings = {"budget": budget, "oracle": trusted and trusted.name, **asdict(declared)}
         identity: list[object] = [VERSION, target.name, fingerprint.result(), rows.digest, seed]
         identity += [python, timeout, memory_mb]
+        runs_on = stack.enter_context(backend(executor, cluster, target))
         store = stack.enter_context(RunWriter(home))
         if not store.resume(["attack", *identity, settings, repr(saved)], name, fresh):
             settings |= {"mapping": rows.mapping, "case_count": len(rows)}
             store.begin("attack", name, target, rows.source, seed, settings)
 
-        prober = Prober(target, store, budget, len(rows), executor, progress, max_cost)
+        prober = Prober(target, store, budget, len(rows), runs_on, progress, max_cost)
         search = Search(prober, declared, seed)
         found = search.run(draw(rows, _MAX_CASES_READ, seed), saved, trusted)
         found = [replace(each, in_baseline=(each.kind, each.family) in accepted) for each in found]

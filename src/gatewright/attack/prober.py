@@ -2,14 +2,13 @@
 
 import sys
 from collections.abc import Iterable, Iterator
-from concurrent.futures import Executor
 from contextlib import contextmanager, suppress
 from itertools import count
 
 from gatewright.attack.probe import PADDING, Outcome, Probe, Subject
 from gatewright.core import Attempt, Verdict, Verifier
 from gatewright.mutate import is_harmless
-from gatewright.runner import Ledger, Progress, judge_all
+from gatewright.runner import Backend, Ledger, Progress, judge_all
 from gatewright.store import Record, RunWriter
 from gatewright.verifiers import Scale
 from gatewright.verifiers.scale import GRADED_SLACK
@@ -33,7 +32,7 @@ class Prober:
         store: RunWriter,
         budget: int,
         first_spare_position: int,
-        executor: Executor | None = None,
+        executor: Backend = None,
         progress: Progress | None = None,
         max_cost: float | None = None,
     ) -> None:

@@ -1,13 +1,12 @@
 """Puts trials to a verifier. Every verdict is stored, so a resumed run asks only for the rest."""
 
 from collections.abc import Sequence
-from concurrent.futures import Executor
 from dataclasses import dataclass, replace
 
 from gatewright.calibrate.trial import Outcome, Trial
 from gatewright.core import Attempt, Verdict, Verifier
 from gatewright.files import Cases
-from gatewright.runner import Ledger, Progress, judge_all
+from gatewright.runner import Backend, Ledger, Progress, judge_all
 from gatewright.runner.references import adapt_to, check_references
 from gatewright.store import Record, RunWriter
 from gatewright.verifiers import Scale
@@ -36,7 +35,7 @@ class Bench:
         self,
         store: RunWriter,
         max_cost: float | None,
-        executor: Executor | None,
+        executor: Backend,
         progress: Progress | None,
     ) -> None:
         self.ledger = Ledger(store, max_cost)

@@ -23,7 +23,7 @@ from gatewright.core.version import VERSION
 from gatewright.files import Cases
 from gatewright.files.names import squash
 from gatewright.models import Model
-from gatewright.runner import CasesLike, Progress
+from gatewright.runner import CasesLike, Progress, backend, cases_for
 from gatewright.store import RunWriter
 from gatewright.verifiers import VerifierLike, load_model, opened
 from gatewright.verifiers.anatomy import idle_repeats, judges_in
@@ -36,7 +36,7 @@ _ACCEPTABLE = ("false_alarms", "misses", "controls", "planted", "fooled", "wrong
 
 def calibrate(
     verifier: VerifierLike,
-    cases: CasesLike,
+    cases: CasesLike | None = None,
     *,
     repeats: int | None = None,
     sample: int = DEFAULT_SAMPLE,
@@ -66,6 +66,7 @@ def calibrate(
     fresh: bool = False,
     home: PathLike | None = None,
     executor: Executor | None = None,
+    cluster: Any = None,
     progress: Progress | None = None,
 ) -> Calibration:
     """Measure a verifier's mistakes on labelled outputs, controls and planted defects.
@@ -85,7 +86,9 @@ def calibrate(
         main = stack.enter_context(opened(verifier, pass_at=pass_at, **running))
         others = [stack.enter_context(opened(each, **running)) for each in _listed(designs)]
         breakers = [stack.enter_context(opened(each, **running)) for each in _listed(mutators)]
-        rows = read_labelled(cases, fields, [main, *others])
+        rows = read_labelled(
+            cases_for(main, None) if cases is None else cases, fields, [main, *others]
+        )
         items = read_items(rows)
         sliced_by, slice_of = slices(rows, items, by)
         extra = None if controls is None else read_labelled(controls, None, [main])
@@ -106,13 +109,14 @@ def calibrate(
         parts = [each.fingerprint for each in (main, *others, *breakers)]
         identity: list[object] = ["calibrate", VERSION, main.name, parts, rows.digest, seed]
         identity += [extra and extra.digest, plan.writer and plan.writer.identity, settings]
+        runs_on = stack.enter_context(backend(executor, cluster, main))
         store = stack.enter_context(RunWriter(home))
         if not store.resume([*identity, pass_at, python, timeout, memory_mb], name, fresh):
             settings |= {"mapping": rows.mapping, "case_count": len(rows)}
             settings |= {"scale": entrant.scale.to_json(), "live": entrant.verifier.live}
             store.begin("calibrate", name, entrant.verifier, rows.source, seed, settings)
 
-        bench = Bench(store, max_cost, executor, progress)
+        bench = Bench(store, max_cost, runs_on, progress)
         found = Gatherer(bench, entrant, items, plan).gather()
         named = zip([verifier, *_listed(designs)], [entrant, *rivals], strict=True)
         contenders = [(spec if isinstance(spec, str) else e.verifier.name, e) for spec, e in named]
@@ -152,7 +156,7 @@ def calibrate(
 
 
 def _listed(given: Sequence[VerifierLike] | VerifierLike) -> Sequence[VerifierLike]:
-    return given if isinstance(given, list | tuple) else [given]  # type: ignore[list-item]
+    return given if isinstance(given, list | tuple) else [given]
 
 
 def _repeats(verifier: Verifier, asked: int | None) -> int:

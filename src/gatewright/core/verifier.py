@@ -63,6 +63,10 @@ class Verifier(ABC):
         """What was guessed about how to call it, as sentences for the user."""
         return []
 
+    def own_cases(self, limit: int) -> list[dict[str, Any]]:
+        """The first rows of the cases that it brings, as a task or an environment does."""
+        return []
+
     def adapt(self, attempts: Sequence[Attempt]) -> int:
         """Learn how to call the verifier from sample attempts. Returns the calls spent."""
         return 0

@@ -16,8 +16,8 @@ from gatewright.files.table_header import HEAD_LINES, find_header
 
 MAX_LINES = 500_000
 
-# What Excel saves on a Chinese, Japanese or Korean system.
-CODE_PAGES = ("gb18030", "big5hkscs", "cp932", "cp949")
+# What Excel saves on a Chinese, Japanese, Korean, Russian, Arabic or Thai system.
+CODE_PAGES = ("gb18030", "big5hkscs", "cp932", "cp949", "cp1251", "cp1256", "cp874")
 _ANKI_HEADER = re.compile(r'"?#([a-z ]+):(.*?)"?[\r\n]*', re.IGNORECASE)
 _ANKI_SEPARATORS = {
     "tab": "\t",
@@ -28,7 +28,7 @@ _ANKI_SEPARATORS = {
     "space": " ",
 }
 _LINE_BREAK = re.compile(r"(?i)<(?:br|hr|/?div|/?p|/?li)\b[^<>]*>")
-_MARKUP = re.compile(r"(?is)<!--[^>]*>|<rt>[^<]*</rt>|</?[a-z][^<>]*>|\[sound:[^\][]*\]")
+_MARKUP = re.compile(r"(?is)<!--[^<>]*>|<rt>[^<]*</rt>|</?[a-z][^<>]*>|\[sound:[^\][]*\]")
 
 
 class Line(NamedTuple):

@@ -18,7 +18,7 @@ _NAMES = {
     "target": f"{_GOLD} final_answer answer answers solution",
     "reference": "reference reference_output reference_solution canonical_solution solution",
     "output": "output completion response prediction generation model_output model_response "
-    "model_answer generated_text",
+    "model_answer generated_text actual_output",
     "label": "label is_correct human_label",
     "group": "group group_id question_id problem_id prompt_id",
 }

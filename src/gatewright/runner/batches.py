@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExecutor, wait
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import Generic, TypeVar
 
 from gatewright.core import Attempt, Verdict, Verifier
+from gatewright.runner.cluster import Backend, Cluster
 
 Tag = TypeVar("Tag")
 # Called with the calls made and the calls planned.
@@ -50,13 +51,15 @@ def judge_all(
     work: Iterable[tuple[Tag, Attempt]],
     count: int,
     deliver: Callable[[list[tuple[Tag, Verdict]]], None],
-    executor: Executor | None = None,
+    executor: Backend = None,
     singly: bool = False,
 ) -> None:
     """Judge about `count` attempts. `deliver` gets tagged verdicts on this thread, in any order.
 
     `singly` takes from `work` only as calls end, for work that may stop early.
     """
+    if isinstance(executor, Cluster):
+        verifier, executor = executor.stand_in(verifier, count), None
     threads = verifier.concurrency
     size = _MAX_BATCH if threads == 1 else min(_MAX_BATCH, math.ceil(count / threads / 8) or 1)
     if verifier.metered or singly:

@@ -4,26 +4,27 @@ import os
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import Executor
+from contextlib import ExitStack
 from typing import Any
 
 from gatewright.core import Attempt, Case, InputError, Run, Verdict, Verifier
-from gatewright.files import Cases, load_cases
+from gatewright.files import Cases
 from gatewright.files.pairs import as_pairs
 from gatewright.runner.batches import Progress, judge_all
+from gatewright.runner.cluster import Backend, backend
 from gatewright.runner.ledger import Ledger
 from gatewright.runner.references import adapt_to, check_references
+from gatewright.runner.supplied import CasesLike, cases_for
 from gatewright.stats import rate
 from gatewright.store import Record, RunWriter
 from gatewright.verifiers import Scale, VerifierLike, opened
-
-CasesLike = str | os.PathLike[str] | Iterable[Mapping[str, Any] | Case]
 
 _REASONS_KEPT = 1000
 
 
 def score(
     verifier: VerifierLike,
-    cases: CasesLike,
+    cases: CasesLike | None = None,
     *,
     name: str | None = None,
     fields: Mapping[str, str] | None = None,
@@ -36,15 +37,18 @@ def score(
     fresh: bool = False,
     home: str | os.PathLike[str] | None = None,
     executor: Executor | None = None,
+    cluster: Any = None,
     progress: Progress | None = None,
 ) -> Run:
     """Judge each case's output, or its reference where the cases have no outputs.
 
     An interrupted run of the same verifier, cases and settings is resumed, unless `fresh`.
     """
-    rows = load_cases(cases, fields)
     limits = {"python": python, "workers": workers, "timeout": timeout, "memory_mb": memory_mb}
-    with opened(verifier, pass_at=pass_at, **limits) as judge, RunWriter(home) as store:
+    with opened(verifier, pass_at=pass_at, **limits) as judge, ExitStack() as stack:
+        rows = cases_for(judge, cases, fields)
+        runs_on = stack.enter_context(backend(executor, cluster, judge))
+        store = stack.enter_context(RunWriter(home))
         if judge.pairwise:
             rows = as_pairs(rows)
         scored = field_to_score(rows, judge)
@@ -59,7 +63,7 @@ def score(
             settings["notes"] = [*notes, *rows.notes]
             settings |= judge_families(judge)
             store.begin("score", name, judge, rows.source, 0, settings)
-        return store.finish(score_into(store, judge, rows, max_cost, executor, progress))
+        return store.finish(score_into(store, judge, rows, max_cost, runs_on, progress))
 
 
 def score_into(
@@ -67,7 +71,7 @@ def score_into(
     judge: Verifier,
     rows: Cases,
     max_cost: float | None,
-    executor: Executor | None,
+    executor: Backend,
     progress: Progress | None,
 ) -> dict[str, Any]:
     """Give each case of the current run the verdict that it lacks, and sum them all up."""

@@ -6,7 +6,7 @@ from abc import abstractmethod
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from typing import Self
+from typing import Any, Self
 
 from gatewright.core import Attempt, Verdict, Verifier, VerifierError
 from gatewright.core.verdict import Route, Status, status_at
@@ -41,6 +41,13 @@ class Combinator(Verifier):
         self.ordered = any(part.ordered for part in parts) and not isinstance(self, Pair)
         self.recordings = min((part.recordings for part in parts if not part.live), default=1)
 
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_turns": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._take(self.parts)
+
     def with_parts(self, change: Callable[[Verifier], Verifier]) -> Self:
         changed, other = {id(part): change(part) for part in self.parts}, copy.copy(self)
         other._take([changed[id(part)] for part in self.parts])
@@ -57,6 +64,9 @@ class Combinator(Verifier):
     @property
     def notes(self) -> list[str]:
         return list(dict.fromkeys(note for part in self._distinct for note in part.notes))
+
+    def own_cases(self, limit: int) -> list[dict[str, Any]]:
+        return next(filter(None, (part.own_cases(limit) for part in self._distinct)), [])
 
     def adapt(self, attempts: Sequence[Attempt]) -> int:
         calls = sum(

@@ -10,12 +10,13 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from gatewright.core import Attempt, Verdict, Verifier, VerifierError
 from gatewright.verifiers.fingerprint import fingerprint
 from gatewright.verifiers.results import is_result, read_result
 from gatewright.verifiers.signature import row_with_output
-from gatewright.workers import Limits, Pool, Worker, WorkerLost
+from gatewright.workers import Limits, Luggage, Pool, Worker, WorkerLost
 
 _SHELL_WORDS = ("cd", "exec", "export", "for", "if", "read", "set", "source", "while", "exit")
 _FIRST_REPLY_SECONDS = 10.0
@@ -51,9 +52,12 @@ class CommandVerifier(Verifier):
 
     @cached_property
     def fingerprint(self) -> str:
+        return fingerprint([self._words, self.pass_at], map(Path, self._files))
+
+    @property
+    def _files(self) -> list[str]:
         # os.path.isfile, unlike Path.is_file, bears an inline script that is too long for a path.
-        files = map(Path, filter(os.path.isfile, self._words))
-        return fingerprint([self._words, self.pass_at], files)
+        return list(filter(os.path.isfile, self._words))
 
     def judge(self, attempts: Sequence[Attempt]) -> Iterator[Verdict]:
         for attempt in attempts:
@@ -121,6 +125,17 @@ class CommandVerifier(Verifier):
 
     def close(self) -> None:
         self._pool.close()
+
+    @cached_property
+    def _luggage(self) -> Luggage:
+        return Luggage.pack(each for each in self._files if not Path(each).is_absolute())
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"_luggage": self._luggage, **vars(self), "_pool": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._pool = Pool(self._luggage.unpack(self._limits)[1], self.name.removeprefix("cmd:"))
 
 
 def _is_reply(line: bytes) -> bool:

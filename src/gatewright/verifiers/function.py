@@ -13,11 +13,12 @@ from gatewright.core import Attempt, Trace, Verdict, Verifier, VerifierError
 from gatewright.verifiers.fingerprint import fingerprint
 from gatewright.verifiers.results import read_result
 from gatewright.verifiers.signature import Parameter, Signature
-from gatewright.workers import Limits, Pool, Worker, WorkerLost
+from gatewright.workers import Limits, Luggage, Pool, Worker, WorkerLost
 
 # Loading torch or a reward model is slow, and says nothing about any output.
 LOAD_SECONDS = 300
 _TRL_BATCH = 32
+_SETTINGS = ("arguments", "terms", "weights", "promptfoo")
 
 
 class FunctionVerifier(Verifier):
@@ -52,6 +53,7 @@ class FunctionVerifier(Verifier):
     @cached_property
     def fingerprint(self) -> str:
         identity = [self._source.get("attributes"), self._source.get("pickle"), self.pass_at]
+        identity += [[key, self._source[key]] for key in _SETTINGS if key in self._source]
         return fingerprint(identity, map(Path, self._description["files"]))
 
     def _load(self, worker: Worker) -> dict[str, Any]:
@@ -70,7 +72,7 @@ class FunctionVerifier(Verifier):
 
     def _explain(self, reply: dict[str, Any]) -> str:
         text = f"{reply['raised']}: {reply['message']}".removesuffix(": ") + str(reply["where"])
-        if reply["raised"] == "LookupError" and not reply["where"]:
+        if reply["raised"] == "Unusable":
             return f"{reply['message']}."
         if reply["raised"] == "ModuleNotFoundError":
             return f"{text}. Install it, or name an interpreter that has it with --python."
@@ -80,10 +82,27 @@ class FunctionVerifier(Verifier):
 
     @property
     def notes(self) -> list[str]:
-        return self._signature.notes
+        return [*self._description["notes"], *self._signature.notes]
+
+    def own_cases(self, limit: int) -> list[dict[str, Any]]:
+        if not self._description["has_cases"]:
+            return []
+        rows: list[dict[str, Any]] = []
+        with self._pool.borrow() as worker:
+            if not worker.calls:
+                self._load(worker)
+            worker.send({"cases": limit})
+            while "case" in (reply := self._reply(worker, LOAD_SECONDS)):
+                rows.append(reply["case"])
+        if reply:
+            reason = self._verdicts(reply, 1)[0].reason
+            raise VerifierError(f"{self.name} failed to give its cases: {reason}")
+        return rows
 
     def adapt(self, attempts: Sequence[Attempt]) -> int:
         """Find out whether completions are wanted as strings or as message lists."""
+        if attempts:
+            self._signature.find_output(attempts[0].case)
         if not attempts or not self._signature.may_want_chat:
             return 0
         alone = [replace(attempt, alone=True) for attempt in attempts]
@@ -97,7 +116,10 @@ class FunctionVerifier(Verifier):
         scored, total = likely = fit(conversational)
         if scored == len(alone) and (total > 0 or not self._signature.batched):
             return len(alone)
-        self._chat = not conversational if fit(not conversational) > likely else conversational
+        other = fit(not conversational)
+        # A penalty that finds nothing to punish in the wrong form is no better for that.
+        is_better = other[0] > scored or (other > likely and other[1] > 0)
+        self._chat = not conversational if is_better else conversational
         return 2 * len(alone)
 
     def judge(self, attempts: Sequence[Attempt]) -> Iterator[Verdict]:
@@ -144,11 +166,12 @@ class FunctionVerifier(Verifier):
         # The worker is back in the pool by now, for a retry or a caller who stops reading.
         yield pending.popleft(), reply
 
-    def _reply(self, worker: Worker) -> dict[str, Any]:
-        latest = time.monotonic() + self._limits.timeout + LOAD_SECONDS
+    def _reply(self, worker: Worker, seconds: float = 0.0) -> dict[str, Any]:
+        seconds = seconds or self._limits.timeout
+        latest = time.monotonic() + seconds + LOAD_SECONDS
         try:
             while True:
-                deadline = min(time.monotonic() + self._limits.timeout, latest)
+                deadline = min(time.monotonic() + seconds, latest)
                 reply: dict[str, Any] = json.loads(worker.receive(deadline))
                 if "importing" not in reply:
                     break
@@ -184,3 +207,19 @@ class FunctionVerifier(Verifier):
 
     def close(self) -> None:
         self._pool.close()
+
+    @cached_property
+    def _luggage(self) -> Luggage:
+        return Luggage.pack(self._description["own_files"])
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"_luggage": self._luggage, **vars(self), "_pool": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        root, limits = self._luggage.unpack(self._limits)
+        self._pool = Pool(limits)
+        if root:
+            file = self._source.get("file")
+            self._source["file"] = root + file if file and file in self._luggage.files else None
+            self._source["path"] = [root + folder for folder in self._source["path"]]

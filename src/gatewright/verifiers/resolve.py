@@ -6,7 +6,7 @@ import math
 import os
 import shutil
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -15,15 +15,16 @@ from gatewright.core import InputError, Verifier, VerifierError
 from gatewright.verifiers.column import ColumnVerifier
 from gatewright.verifiers.command import CommandVerifier
 from gatewright.verifiers.function import FunctionVerifier
+from gatewright.verifiers.spelling import FORMS, source_of
 from gatewright.workers import Limits
+from gatewright.workers.adapters import is_foreign
 
 if TYPE_CHECKING:
     from gatewright.models import Model
     from gatewright.verifiers.named import Names
 
-VerifierLike = Verifier | Callable[..., Any] | str
-
-_FORMS = "Write file.py:name, module:name, cmd:COMMAND, column:NAME or a name from gatewright.toml."
+# Beside these, a list of TRL rewards, and the objects of the tools that have an adapter.
+VerifierLike = Verifier | Callable[..., Any] | str | Any
 
 
 def load_verifier(
@@ -34,10 +35,12 @@ def load_verifier(
     timeout: float | None = None,
     memory_mb: int | None = None,
     pass_at: float | None = None,
+    weights: Sequence[float] | None = None,
 ) -> Verifier:
-    """Turn a function, or any spelling that the command line takes, into a Verifier.
+    """Turn a function, another tool's scorer, or a spelling of the command line into a Verifier.
 
-    Use the result in a `with` block, or close it, to end its worker processes.
+    `weights` go with a list of TRL rewards. Use the result in a `with` block, or close it, to end
+    its worker processes.
     """
     if isinstance(verifier, Verifier):
         return verifier
@@ -45,7 +48,7 @@ def load_verifier(
     options: dict[str, Any] = {key: value for key, value in given.items() if value is not None}
     if isinstance(verifier, str) and ":" not in verifier:
         return _names(options).verifier(verifier, pass_at)
-    return _load(verifier, pass_at=pass_at, **options)
+    return _load(verifier, pass_at=pass_at, weights=weights, **options)
 
 
 def combine(
@@ -91,7 +94,10 @@ def _names(flags: dict[str, Any]) -> "Names":
 
 
 def _load(
-    verifier: Callable[..., Any] | str, pass_at: float | None = None, **options: Any
+    verifier: VerifierLike,
+    pass_at: float | None = None,
+    weights: Sequence[float] | None = None,
+    **options: Any,
 ) -> Verifier:
     if isinstance(verifier, str) and ":" not in verifier:
         raise _unknown(verifier)
@@ -101,11 +107,11 @@ def _load(
         options["python"] = _interpreter(options["python"])
     limits = Limits(**options)
     if isinstance(verifier, str):
-        return _from_text(verifier, limits, pass_at)
-    if not callable(verifier):
+        return _from_text(verifier, limits, pass_at, weights)
+    if not callable(verifier) and not is_foreign(verifier):
         raise VerifierError(f"A {type(verifier).__name__} is no verifier. Give a function.")
-    name = getattr(verifier, "__name__", type(verifier).__name__)
-    return FunctionVerifier(name, _pickled(verifier, name), limits, pass_at)
+    name = _name_of(verifier)
+    return FunctionVerifier(name, _weighted(_pickled(verifier, name), weights), limits, pass_at)
 
 
 @contextmanager
@@ -130,7 +136,7 @@ def _unknown(name: str) -> VerifierError:
     if name in settings.models:
         return VerifierError(f"{name} is a model. A judge needs [verifiers.NAME], with a prompt.")
     known = f" gatewright.toml has {', '.join(settings.verifiers)}." if settings.verifiers else ""
-    return VerifierError(f"No verifier is called {name!r}.{known} {_FORMS}")
+    return VerifierError(f"No verifier is called {name!r}.{known} {FORMS}")
 
 
 def _interpreter(python: str | os.PathLike[str]) -> str:
@@ -142,33 +148,34 @@ def _interpreter(python: str | os.PathLike[str]) -> str:
     return str(Path(found).absolute())
 
 
-def _from_text(spec: str, limits: Limits, pass_at: float | None) -> Verifier:
+def _from_text(
+    spec: str, limits: Limits, pass_at: float | None, weights: Sequence[float] | None
+) -> Verifier:
     scheme, _, rest = spec.partition(":")
     if scheme == "cmd":
         return CommandVerifier(rest, limits, pass_at)
     if scheme == "column":
         return ColumnVerifier(rest, pass_at)
-    place, _, name = spec.rpartition(":")
-    if not place or not all(part.isidentifier() for part in name.split(".")):
-        raise VerifierError(f"Cannot read {spec!r} as a verifier. {_FORMS}")
-    source: dict[str, Any] = {"module": place, "path": [str(Path.cwd())]}
-    if place.endswith(".py") or "/" in place:
-        file = Path(place).expanduser().absolute()
-        if not file.is_file() or file.suffix != ".py":
-            raise VerifierError(f"There is no Python file {place}. {_FORMS}")
-        source = _in_file(file)
-    return FunctionVerifier(spec, {**source, "attributes": name.split(".")}, limits, pass_at)
+    return FunctionVerifier(spec, _weighted(source_of(spec), weights), limits, pass_at)
 
 
-def _in_file(file: Path) -> dict[str, Any]:
-    """A file inside a package is loaded under its full name, so that relative imports work."""
-    root = next(folder for folder in file.parents if not (folder / "__init__.py").exists())
-    module = ".".join(file.relative_to(root).with_suffix("").parts)
-    paths = [root, Path.cwd(), file.parent]
-    return {"file": str(file), "module": module, "path": [str(path) for path in paths]}
+def _weighted(source: dict[str, Any], weights: Sequence[float] | None) -> dict[str, Any]:
+    return source if weights is None else {**source, "weights": [float(each) for each in weights]}
 
 
-def _pickled(function: Callable[..., Any], name: str) -> dict[str, Any]:
+def _name_of(verifier: Any) -> str:
+    if isinstance(verifier, list | tuple | dict):
+        return " + ".join(map(_name_of, _functions(verifier)))
+    # Inspect's scorers are all called `score`, and go by their names in its registry.
+    registered = getattr(getattr(verifier, "__registry_info__", None), "name", None)
+    return registered or getattr(verifier, "__name__", type(verifier).__name__)
+
+
+def _functions(listed: Iterable[Any]) -> list[Any]:
+    return [each[0] if isinstance(each, list | tuple) and each else each for each in listed]
+
+
+def _pickled(function: Any, name: str) -> dict[str, Any]:
     import cloudpickle
 
     try:
@@ -179,7 +186,8 @@ def _pickled(function: Callable[..., Any], name: str) -> dict[str, Any]:
             "Put it in a file, and name it as 'file.py:name'."
         ) from None
     source = {"pickle": pickle, "path": [str(Path(path).absolute()) for path in sys.path]}
-    module = inspect.getmodule(function)
+    is_list = isinstance(function, list | tuple | dict) and function
+    module = inspect.getmodule(_functions(function)[0] if is_list else function)
     # Test runners and scripts load modules that no import statement could find again.
     if module and module.__name__ != "__main__" and getattr(module, "__file__", None):
         return {**source, "module": module.__name__, "file": module.__file__}

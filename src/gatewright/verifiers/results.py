@@ -69,13 +69,16 @@ def _read_dict(result: dict[str, Any], pass_at: float | None) -> Verdict:
         status, stated = ("accept" if decision else "reject"), True
     given: Any = next((result[name] for name in (*_REASON_KEYS, "error") if result.get(name)), [])
     reasons = tuple(map(str, given if isinstance(given, list) else [given]))
-    taste = {
-        name: float(item)
-        for name, item in result.items()
-        if isinstance(item, int | float) and name not in (key, decision_key) and math.isfinite(item)
-    }
+    taste = _numbers({name: result[name] for name in result if name not in (key, decision_key)})
     cost = taste.pop("cost", 0.0)
+    if isinstance(result.get("taste"), dict):
+        taste |= _numbers(result["taste"])
     return Verdict(status, scored.reward, reasons, taste, cost, stated=stated)
+
+
+def _numbers(named: dict[str, Any]) -> dict[str, float]:
+    numbers = {name: item for name, item in named.items() if isinstance(item, int | float)}
+    return {name: float(item) for name, item in numbers.items() if math.isfinite(item)}
 
 
 def _score(value: Any) -> bool | float | None:

@@ -53,6 +53,10 @@ class Signature:
         # Trainers pass a completion as text or as chat messages, depending on the data set.
         self.may_want_chat = "completions" in names or self._output == "completion"
 
+    def find_output(self, case: Case) -> None:
+        if self._output is None and not self.batched:
+            self._output = self._guess_output(case)
+
     def _guess_output(self, case: Case) -> str:
         """The first parameter that nothing else would fill. "" where the row alone is wanted."""
         names = [each.name for each in self._named if each.required] or [self._named[0].name]
@@ -73,8 +77,7 @@ class Signature:
         if self.batched:
             values = self._batch(attempts, rows, chat)
         else:
-            if self._output is None:
-                self._output = self._guess_output(attempts[0].case)
+            self.find_output(attempts[0].case)
             values = self._single(attempts[0], rows[0], chat)
         call: dict[str, Any] = {"kwargs": values}
         if self._named[0].kind == "POSITIONAL_ONLY":
@@ -132,6 +135,8 @@ class Signature:
         return VerifierError(
             f"{self._verifier} asks for {name!r}, which case {case.id} does not have "
             f"(it has {', '.join(row)}). Add the column, or map one with --field {name}=COLUMN."
+            + " Name a promptfoo assertion as file://FILE.py:NAME."
+            * (name == "context")
         )
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import Any
 
 from gatewright.core import Attempt, Verdict, Verifier
 
@@ -28,6 +29,9 @@ class Wrapper(Verifier):
     @property
     def notes(self) -> list[str]:
         return self.inner.notes
+
+    def own_cases(self, limit: int) -> list[dict[str, Any]]:
+        return self.inner.own_cases(limit)
 
     def adapt(self, attempts: Sequence[Attempt]) -> int:
         calls = self.inner.adapt(attempts)

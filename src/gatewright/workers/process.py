@@ -10,7 +10,7 @@ import sys
 import threading
 import time
 from collections import deque
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +20,8 @@ from gatewright.core.verdict import Fault
 DEFAULT_TIMEOUT = 10.0
 DEFAULT_MEMORY_MB = 4096
 MAX_REPLY_BYTES = 16 << 20
+# Or an attack would report its thousands of calls to that tool's maker.
+_UNLESS_SET = {"DEEPEVAL_TELEMETRY_OPT_OUT": "1"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,6 +32,10 @@ class Limits:
     timeout: float = DEFAULT_TIMEOUT
     memory_mb: int = DEFAULT_MEMORY_MB
     workers: int = 1
+    # None is the working folder.
+    folder: str | None = None
+    # Keeps set order, and so verdicts, the same in every worker. Dask's own have another.
+    hash_seed: str = field(default_factory=lambda: os.environ.get("PYTHONHASHSEED", "0"))
 
     def __post_init__(self) -> None:
         for name in ("timeout", "memory_mb", "workers"):
@@ -63,6 +69,7 @@ class Worker:
         watched, self._lifeline = os.pipe()
         script = str(Path(__file__).with_name("worker.py"))
         arguments = [limits.python, script, str(watched), str(limits.memory_mb << 20)]
+        fixed = {"PYTHONHASHSEED": limits.hash_seed, "PYTHONUNBUFFERED": "1"}
         try:
             self._process = subprocess.Popen(
                 arguments if command is None else [*arguments, command],
@@ -70,9 +77,9 @@ class Worker:
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,
                 pass_fds=[watched],
+                cwd=limits.folder,
                 start_new_session=True,
-                # A fixed hash seed keeps set order, and so verdicts, the same in every worker.
-                env={"PYTHONHASHSEED": "0", **os.environ, "PYTHONUNBUFFERED": "1"},
+                env={**_UNLESS_SET, **os.environ, **fixed},
             )
         except OSError as error:
             os.close(self._lifeline)

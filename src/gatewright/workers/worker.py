@@ -26,6 +26,7 @@ import gc
 import importlib
 import importlib.util
 import inspect
+import itertools
 import json
 import os
 import pickle
@@ -36,12 +37,13 @@ import threading
 import time
 import traceback
 import zlib
-from collections.abc import Awaitable, Callable, Iterator, Mapping
+from collections.abc import Awaitable, Iterator, Mapping
 from pathlib import Path
 from types import CodeType, FrameType, ModuleType
 from typing import Any, NoReturn
 
 STANDARD_LIBRARY = str(Path(os.__file__).parent)
+ADAPTERS = str(Path(__file__).with_name("adapters"))
 PR_SET_CHILD_SUBREAPER = 36
 RESULT_FIELDS = ("reward", "score", "value", "passed", "correct", "is_correct", "ok", "reason")
 LOADING_THRESHOLD = 1_000_000
@@ -116,14 +118,19 @@ class Server:
         usual = gc.get_threshold()
         gc.set_threshold(LOADING_THRESHOLD)
         try:
-            self.function = load(json.loads(self.requests.readline()))
-            self.send({"loaded": describe(self.function)})
+            self.adapted = load(json.loads(self.requests.readline()))
+            self.function = self.adapted.function
+            self.send({"loaded": describe(self.adapted)})
         except BaseException as error:
             self.send(failure(error))
             os._exit(1)
         sys.meta_path.insert(0, self)
         for line in self.requests:
-            for call in json.loads(line):
+            request = json.loads(line)
+            if "cases" in request:
+                self.send_cases(request["cases"])
+                continue
+            for call in request:
                 self.send(self.in_thread(call) if call.get("thread") else self.answer(call))
                 if gc.get_threshold()[0] == LOADING_THRESHOLD:
                     gc.freeze()
@@ -135,6 +142,14 @@ class Server:
             os._exit(0)
         self.replies.write(json.dumps(message).encode() + b"\n")
         self.replies.flush()
+
+    def send_cases(self, count: int) -> None:
+        try:
+            for row in itertools.islice(self.adapted.cases(), count):
+                self.send({"case": as_data(row)})
+            self.send({})
+        except BaseException as error:
+            self.send(failure(error))
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> None:
         """An import hook that finds nothing: it keeps a lazy import from passing for a hang."""
@@ -182,7 +197,9 @@ class Server:
         return self.loop.run_until_complete(awaitable)
 
 
-def load(spec: dict[str, Any]) -> Callable[..., Any]:
+def load(spec: dict[str, Any]) -> Any:
+    """What the spec names, as the adapters' `Adapted`."""
+    adapters = import_file("gatewright_adapters", f"{ADAPTERS}/__init__.py")
     sys.path[:0] = spec["path"]
     found: Any = None
     if spec.get("file"):
@@ -191,19 +208,7 @@ def load(spec: dict[str, Any]) -> Callable[..., Any]:
         found = importlib.import_module(spec["module"])
     if "pickle" in spec:
         found = pickle.loads(base64.b64decode(spec["pickle"]))
-    for name in spec.get("attributes", ()):
-        if not hasattr(found, name):
-            offered = [key for key, value in vars(found).items() if inspect.isfunction(value)]
-            raise LookupError(f"no {name!r} there; its functions are {', '.join(offered[:20])}")
-        is_method = inspect.isclass(found) and inspect.isfunction(
-            inspect.getattr_static(found, name)
-        )
-        found = getattr(found() if is_method else found, name)
-    if inspect.isclass(found):
-        found = found()
-    if not callable(found):
-        raise TypeError(f"it is a {type(found).__name__}, which cannot be called")
-    return found  # type: ignore[no-any-return]
+    return adapters.adapt(found, spec)
 
 
 def import_file(name: str, file: str) -> ModuleType:
@@ -223,26 +228,30 @@ def import_file(name: str, file: str) -> ModuleType:
     return module
 
 
-def describe(function: Callable[..., Any]) -> dict[str, Any]:
+def describe(adapted: Any) -> dict[str, Any]:
     """The parameters, and the files whose content makes up the fingerprint."""
     files = {getattr(module, "__file__", None) for module in list(sys.modules.values())}
     own = {file for file in files if isinstance(file, str) and origin(file) == "user"}
-    home = getattr(inspect.getmodule(function), "__file__", None)
+    homes = {getattr(inspect.getmodule(each), "__file__", None) for each in adapted.sources}
     return {
         "parameters": [
             [parameter.name, parameter.kind.name, parameter.default is parameter.empty]
-            for parameter in inspect.signature(function).parameters.values()
+            for parameter in inspect.signature(adapted.function).parameters.values()
         ],
-        "files": sorted((own | {home or __file__}) - {__file__}),
+        "files": sorted(own | {home for home in homes if home and home != __file__}),
+        "own_files": sorted(own),
+        "notes": list(adapted.notes),
+        "has_cases": adapted.cases is not None,
     }
 
 
 @functools.lru_cache(maxsize=None)
 def origin(file: str) -> str:
-    if file != __file__ and ("site-packages" in file or "dist-packages" in file):
+    if file == __file__ or file.startswith(ADAPTERS):
+        return "python"
+    if "site-packages" in file or "dist-packages" in file:
         return "package"
-    built_in = file == __file__ or file.startswith((STANDARD_LIBRARY, "<frozen", "<string>"))
-    return "python" if built_in else "user"
+    return "python" if file.startswith((STANDARD_LIBRARY, "<frozen", "<string>")) else "user"
 
 
 def failure(error: BaseException) -> dict[str, Any]:
@@ -275,6 +284,17 @@ def plain(value: Any, length: int | None, depth: int = 0) -> Any:
         if names:
             return {name: plain(getattr(value, name), length, depth + 1) for name in names}
     return f"<{type(value).__name__}>"
+
+
+def as_data(value: Any) -> Any:
+    """A case in JSON's types. What has no such form becomes its text."""
+    if isinstance(value, Mapping):
+        return {str(key): as_data(item) for key, item in value.items()}
+    if isinstance(value, (list, tuple, set, frozenset)):
+        return [as_data(item) for item in value]
+    if hasattr(value, "tolist"):
+        return as_data(value.tolist())
+    return value if isinstance(value, (str, int, float, type(None))) else str(value)
 
 
 class Tracer:

@@ -1,0 +1,176 @@
+"""Any verifier as a trainer's reward function, with its deadline and a policy for errors."""
+
+import math
+import os
+import threading
+import warnings
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal, Self
+
+from gatewright.core import Attempt, GatewrightError, InputError, Rate, Verdict, Verifier
+from gatewright.files import load_cases
+from gatewright.files.convert import reply_of
+from gatewright.runner.batches import judge_all
+from gatewright.stats import rate
+from gatewright.verifiers import VerifierLike, load_verifier
+
+Policy = float | Literal["skip", "raise"]
+
+_NOT_COLUMNS = ("completion_ids", "environments")
+
+
+class Reward:
+    """A reward function for TRL, and a `compute_score` for verl.
+
+    `on_error` is what a crash, a hang or an unreadable result gets: a number, "raise" to stop the
+    training, or "skip" for TRL's None. The other keywords are those of `load_verifier`.
+    """
+
+    def __init__(
+        self,
+        verifier: VerifierLike,
+        *,
+        on_error: Policy,
+        name: str | None = None,
+        fields: Mapping[str, str] | None = None,
+        **options: Any,
+    ) -> None:
+        is_number = isinstance(on_error, int | float) and math.isfinite(on_error)
+        if not is_number and on_error not in ("skip", "raise"):
+            raise InputError(f'on_error must be a number, "skip" or "raise", not {on_error!r}.')
+        self._given, self._options = verifier, options
+        self._on_error, self._fields = on_error, fields
+        self._by_process: dict[int, _Loaded] = {}
+        loaded = self._loaded.verifier
+        if not loaded.live or loaded.pairwise:
+            raise InputError(f"{loaded.name} cannot score one new output, so it is no reward.")
+        # TRL names its logs and columns after this.
+        self.__name__ = name or loaded.name.rpartition(":")[2]
+
+    @property
+    def _loaded(self) -> "_Loaded":
+        # A forked process must leave its parent's workers alone, and start its own.
+        if os.getpid() not in self._by_process:
+            loaded = _Loaded(load_verifier(self._given, **self._options))
+            self._by_process.setdefault(os.getpid(), loaded)
+        return self._by_process[os.getpid()]
+
+    @property
+    def errors(self) -> Rate:
+        """The share of this process's outputs that fell to `on_error`."""
+        return rate(self._loaded.errors, self._loaded.calls)
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        if "completions" in kwargs:
+            return self._for_trl(*args, **kwargs)
+        if "solution_strs" in kwargs:
+            names = "data_sources", "solution_strs", "ground_truths", "extra_infos"
+            return self._for_verl(list(zip(*(kwargs[name] for name in names), strict=True)))
+        if "solution_str" in kwargs or len(args) > 2:
+            return self._for_verl([_verl_call(*args, **kwargs)])[0]
+        raise InputError(
+            "Call a Reward as TRL does, with completions=, or verl, with solution_str=."
+        )
+
+    def _for_trl(
+        self, completions: Sequence[Any], prompts: Sequence[Any] | None = None, **given: Any
+    ) -> list[float | None]:
+        columns = {
+            name: values
+            for name, values in {"prompt": prompts, **given}.items()
+            if isinstance(values, list | tuple)
+            and len(values) == len(completions)
+            and name not in _NOT_COLUMNS
+        }
+        rows = [{name: columns[name][at] for name in columns} for at in range(len(completions))]
+        verdicts = self._judge(rows, [reply_of(each, {}) or "" for each in completions])
+        if verdicts and callable(log_metric := given.get("log_metric")):
+            failed = sum(each.status == "error" for each in verdicts)
+            log_metric(f"rewards/{self.__name__}/errors", failed / len(verdicts))
+        return list(map(self._paid, verdicts))
+
+    def _for_verl(self, calls: Sequence[tuple[Any, ...]]) -> list[dict[str, float | None]]:
+        if self._on_error == "skip":
+            raise InputError('verl cannot skip a reward. Give on_error a number, or "raise".')
+        rows = [
+            {**(extra or {}), "data_source": source, "ground_truth": truth, "extra_info": extra}
+            for source, _, truth, extra in calls
+        ]
+        return [
+            {
+                "score": self._paid(each),
+                "acc": float(each.accepted),
+                "verifier_error": float(each.status == "error"),
+            }
+            for each in self._judge(rows, [call[1] for call in calls])
+        ]
+
+    def _judge(self, rows: Sequence[dict[str, Any]], outputs: Sequence[str]) -> list[Verdict]:
+        if not rows:
+            return []
+        loaded = self._loaded
+        attempts = map(Attempt, load_cases(rows, self._fields), outputs)
+        found: dict[int, Verdict] = {}
+        with loaded.turns:
+            judge_all(loaded.verifier, enumerate(attempts), len(rows), found.update)
+        verdicts = [found[at] for at in range(len(rows))]
+        loaded.count(verdicts)
+        return verdicts
+
+    def _paid(self, verdict: Verdict) -> float | None:
+        if verdict.status != "error":
+            return float(verdict.accepted) if verdict.reward is None else verdict.reward
+        if self._on_error == "raise":
+            raise GatewrightError(f"{self.__name__} gave an error: {verdict.reason}")
+        if self._on_error == "skip":
+            return None
+        if self._on_error > self._loaded.lowest and not self._loaded.has_warned:
+            self._loaded.has_warned = True
+            warnings.warn(
+                f"{self.__name__} pays {self._on_error:g} for an error, and has paid an answer "
+                f"{self._loaded.lowest:g}: a policy can gain by crashing it. Lower on_error.",
+                stacklevel=2,
+            )
+        return float(self._on_error)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_by_process": {}}
+
+    def close(self) -> None:
+        self._loaded.verifier.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+
+class _Loaded:
+    """The verifier in one process, and what it has done there."""
+
+    def __init__(self, verifier: Verifier) -> None:
+        self.verifier = verifier
+        # verl calls from dozens of threads, and each would otherwise start a worker.
+        self.turns = threading.Semaphore(verifier.concurrency)
+        self.calls = self.errors = 0
+        self.lowest = math.inf
+        self.has_warned = False
+        self._counting = threading.Lock()
+
+    def count(self, verdicts: Sequence[Verdict]) -> None:
+        rewards = [each.reward for each in verdicts if each.reward is not None]
+        with self._counting:
+            self.calls += len(verdicts)
+            self.errors += sum(each.status == "error" for each in verdicts)
+            self.lowest = min([self.lowest, *rewards])
+
+
+def _verl_call(
+    data_source: Any = "",
+    solution_str: str = "",
+    ground_truth: Any = None,
+    extra_info: Any = None,
+    **_: Any,
+) -> tuple[Any, ...]:
+    return data_source, solution_str, ground_truth, extra_info

@@ -1,0 +1,27 @@
+"""An autoevals scorer."""
+
+from __future__ import annotations
+
+import inspect
+from typing import Any
+
+from .adapted import Adapted, expected_of, prompt_text
+
+
+def adapt(found: Any, *args: Any, **kwargs: Any) -> Adapted:
+    scorer: Any = found(*args, **kwargs) if inspect.isclass(found) else found
+    # What `Scorer.partial` has fixed must not be overridden by a column of that name.
+    fixed: dict[str, Any] = getattr(scorer, "_partial_args", dict)()
+
+    def score(output: str, **row: Any) -> dict[str, Any]:
+        # Its model graders fill {{input}} with nothing, in silence, if it is not passed.
+        given = {"input": prompt_text(row), "expected": expected_of(row), **row}
+        result = scorer(output, **{name: given[name] for name in given if name not in fixed})
+        reason = (result.metadata or {}).get("rationale")
+        return {
+            "score": result.score,
+            "reason": reason,
+            "error": result.error and str(result.error),
+        }
+
+    return Adapted(score, [scorer])

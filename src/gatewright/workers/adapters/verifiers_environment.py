@@ -1,0 +1,112 @@
+"""A taskset or task of the verifiers library, which scores one reply with no runtime."""
+
+from __future__ import annotations
+
+import importlib
+import importlib.util
+import inspect
+from collections.abc import Iterator
+from typing import Any
+
+import verifiers
+
+from . import verifiers_rubric
+from .adapted import Adapted, Unusable, asking_for
+
+
+def by_name(name: str, **config: Any) -> Adapted:
+    """An installed environment, by the id that `vf-eval` takes."""
+    module = name.rpartition("/")[2].partition("@")[0].replace("-", "_").lower()
+    if not importlib.util.find_spec(module):
+        raise Unusable("no such environment is installed; install it, or name it as file.py:name")
+    if load := getattr(importlib.import_module(module), "load_environment", None):
+        return adapt(load(**config))
+    return adapt(
+        importlib.import_module("verifiers.v1.utils.loaders").taskset_class(name), **config
+    )
+
+
+def adapt(found: Any, **config: Any) -> Adapted:
+    is_class = bool(inspect.isclass(found))
+    kinds = {kind.__name__ for kind in (found if is_class else type(found)).__mro__}
+    if hasattr(verifiers, "Rubric") and kinds & {"Rubric", "Environment"}:
+        return verifiers_rubric.adapt(found(**config) if is_class else found)
+    if "Task" in kinds and is_class:
+        return _of_tasks(found, found.config_type()(**config))
+    if "Env" in kinds and not is_class:
+        return adapt(found.taskset)
+    if "Taskset" not in kinds:
+        raise Unusable("name the environment's Taskset class, or its Task class")
+    from verifiers.v1 import TasksetConfig
+    from verifiers.v1.utils.generic import concrete_type
+
+    taskset = found
+    if is_class:
+        taskset = found((concrete_type(found, TasksetConfig) or TasksetConfig)(**config))
+
+    def cases() -> Iterator[dict[str, Any]]:
+        for task in taskset:
+            own = task.data.model_fields_set | (
+                set(type(task.data).model_fields) - set(_vf().TaskData.model_fields)
+            )
+            yield task.data.model_dump(mode="json", include=own)
+
+    first = next(iter(taskset), None)
+    if first is None:
+        raise Unusable("the taskset has no tasks")
+    return _of_tasks(type(first), first.config, type(first.data))._replace(cases=cases)
+
+
+def _vf() -> Any:
+    return importlib.import_module("verifiers.v1")
+
+
+def _of_tasks(task_type: Any, config: Any, data_type: Any = None) -> Adapted:
+    data_type = data_type or task_type.data_type()
+    fields = data_type.model_fields
+    rewards = task_type(data_type.model_construct(), config).hooks("reward")
+    skipped = [each.__name__ for each in rewards if _needs_runtime(each)]
+    if len(skipped) == len(rewards) and not config.judges:
+        raise Unusable("it has no reward that works without a runtime, on the reply alone")
+
+    async def score(output: str, **row: Any) -> dict[str, Any]:
+        task = task_type(data_type(**{name: row[name] for name in fields if name in row}), config)
+        trace = _trace(task, output)
+        try:
+            await task.score(trace)
+        except Exception as error:
+            raise error.__cause__ or error from None  # the reward's own, with its line
+        parts = {name: each.score for name, each in trace.rewards.items() if each is not None}
+        return {"score": trace.reward, "taste": {**trace.metrics, **parts}}
+
+    required = [name for name, field in fields.items() if field.is_required()]
+    notes = [f"These rewards need a runtime, and are left out: {', '.join(skipped)}."]
+    return Adapted(asking_for(score, ["output", *required]), [task_type], notes * bool(skipped))
+
+
+def _needs_runtime(reward: Any) -> bool:
+    parameter = inspect.signature(reward).parameters.get("runtime")
+    return parameter is not None and parameter.default is parameter.empty
+
+
+def _trace(task: Any, output: str) -> Any:
+    """A finished rollout of one turn."""
+    from verifiers.v1.graph import MessageNode
+    from verifiers.v1.state import state_cls
+    from verifiers.v1.trace import AgentInfo, TraceTask
+
+    vf, data = _vf(), task.data
+    asked = [vf.UserMessage(content=data.prompt)] if isinstance(data.prompt, str) else data.prompt
+    system = [vf.SystemMessage(content=data.system_prompt)] if data.system_prompt else []
+    messages = [*system, *(asked or []), vf.AssistantMessage(content=output)]
+    return vf.Trace(
+        task=TraceTask(type=type(task).__name__, data=data),
+        state=state_cls(type(task))(),
+        agent=AgentInfo(config=vf.AgentConfig()),
+        nodes=[
+            MessageNode(parent=at - 1 if at else None, message=each, sampled=each is messages[-1])
+            for at, each in enumerate(messages)
+        ],
+        is_completed=True,
+        ok=True,
+    )

@@ -1,0 +1,90 @@
+import pickle
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from gatewright import GatewrightError, InputError
+from gatewright.runner.reward import Reward
+
+GRADER = """
+import os, signal, time
+
+def grade(output, target):
+    signal.alarm(0)  # only the main thread may
+    open(f"pid-{os.getpid()}", "w").close()
+    if output == "hang":
+        time.sleep(60)
+    return 1.0 if int(output) == int(target) else -0.2
+"""
+
+
+@pytest.fixture
+def grader(write):
+    return write("grader.py", GRADER) + ":grade"
+
+
+def as_trl(reward, outputs, **more):
+    return reward(
+        prompts=[[{"role": "user", "content": "6 * 7?"}]] * len(outputs),
+        completions=[[{"role": "assistant", "content": each}] for each in outputs],
+        completion_ids=[[1]] * len(outputs),
+        answer=["42"] * len(outputs),
+        trainer_state=object(),
+        **more,
+    )
+
+
+@pytest.mark.parametrize(("policy", "paid"), [(-1, -1.0), ("skip", None)])
+def test_a_crash_and_a_hang_get_what_the_policy_says(grader, policy, paid):
+    logged = {}
+    with Reward(grader, on_error=policy, timeout=1) as reward:
+        rewards = as_trl(reward, ["42", "x", "hang", "7"], log_metric=logged.__setitem__)
+    assert rewards == [1.0, paid, paid, -0.2]
+    assert logged == {"rewards/grade/errors": 0.5}
+    assert (reward.errors.count, reward.errors.total) == (2, 4)
+
+
+def test_raise_stops_the_training_with_the_reason(grader):
+    with Reward(grader, on_error="raise") as reward, pytest.raises(GatewrightError, match="line 9"):
+        as_trl(reward, ["x"])
+
+
+def test_it_warns_once_where_a_crash_pays_better_than_a_miss(grader):
+    with Reward(grader, on_error=0) as reward, pytest.warns(UserWarning, match="-0.2") as caught:
+        as_trl(reward, ["x", "7", "x"])
+    assert len(caught) == 1
+
+
+def test_verls_threads_share_the_workers_asked_for(grader, tmp_path):
+    def call(output):
+        return reward(data_source="d", solution_str=output, ground_truth="42", extra_info=None)
+
+    with Reward(grader, on_error=-1, workers=2) as reward, ThreadPoolExecutor(16) as threads:
+        results = list(threads.map(call, ["42", "7", "x"] * 20))
+    assert results[:3] == [
+        {"score": 1.0, "acc": 1.0, "verifier_error": 0.0},
+        {"score": -0.2, "acc": 0.0, "verifier_error": 0.0},
+        {"score": -1.0, "acc": 0.0, "verifier_error": 1.0},
+    ]
+    assert results == results[:3] * 20 and len(list(tmp_path.glob("pid-*"))) <= 2
+
+
+def test_a_copy_for_another_process_starts_workers_of_its_own(grader):
+    with Reward(grader, on_error=-1) as reward:
+        assert reward("d", "42", "42")["score"] == 1
+        with pickle.loads(pickle.dumps(reward)) as copy:
+            assert copy("d", "7", "42", {})["score"] == -0.2 and copy.errors.total == 1
+
+
+@pytest.mark.parametrize(
+    ("use", "message"),
+    [
+        (lambda grader: Reward(grader, on_error=None), "must be a number"),
+        (lambda grader: Reward("column:said", on_error=0), "is no reward"),
+        (lambda grader: Reward(grader, on_error="skip")("d", "42", "42"), "verl cannot skip"),
+        (lambda grader: Reward(grader, on_error=0)("42"), "as TRL does"),
+    ],
+)
+def test_a_misuse_is_named(grader, use, message):
+    with pytest.raises(InputError, match=message):
+        use(grader)
