@@ -40,7 +40,9 @@ def test_an_equal_candidate_gets_go_and_its_runs_can_be_audited(rig, cli):
 
 
 def test_a_swallowed_echo_is_no_go_and_the_headline_names_the_shapes(rig, cli):
-    done = cli(*rig.serve(rig.but("things", lambda _: ECHO)).arguments, "--repeats", "1")
+    flags = "--repeats", "1", "--junit", "canary.xml"
+    done = cli(*rig.serve(rig.but("things", lambda _: ECHO)).arguments, *flags)
+    assert 'tests="5" failures="3"' in Path("canary.xml").read_text()
     said = " ".join(done.stdout.split())
     assert done.returncode == 1
     assert said.index("The rule is frozen") < said.index("No-go: the candidate finished 2 of 2")

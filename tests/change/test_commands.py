@@ -29,9 +29,9 @@ def test_a_survivor_exits_0_and_leaves_the_repository_alone(cli, shop, fix, type
 
 def test_a_refusal_exits_1_with_file_and_line(cli, shop):
     patch = shop.patch("shop/cart.py", "len(prices)", "len(prices)  # type: ignore \x1b[2J<script>")
-    done = check(
-        cli, shop, "-", "--typecheck", "false", "--test", "false", "--out", "page.html", input=patch
-    )
+    written = "--out", "page.html", "--junit", "change.xml"
+    done = check(cli, shop, "-", "--typecheck", "false", "--test", "false", *written, input=patch)
+    assert 'name="suppresses-checker at shop/cart.py:6"' in Path("change.xml").read_text()
     assert done.returncode == 1
     assert "shop/cart.py:6: `type: ignore` hides the error." in done.stdout
     page = Path("page.html").read_text()

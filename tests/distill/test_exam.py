@@ -107,9 +107,11 @@ def test_a_pass_promotes_nothing_and_lists_the_traffic_that_it_lacks(serve, writ
 def test_a_big_good_shape_cannot_hide_a_small_echoing_one(serve, write, cli):
     write("data/exam.jsonl", [*rows("towns", 60), *rows("rivers", 2)])
     serve(lambda prompt: json.dumps(SCHEMAS["rivers"]) if "rivers" in prompt else teacher(prompt))
-    done = cli("distill", "exam", "student", "data")
+    done = cli("distill", "exam", "student", "data", "--markdown", "exam.md")
     assert done.returncode == 1
     assert "Failed on 1 of 2 shapes: rivers." in done.stdout
+    summary = Path("exam.md").read_text()
+    assert "❌ **rivers: well formed**" in summary and "✅ **towns: well formed**" in summary
     with Store() as store:
         run = store.run()
     rivers = run.result["shapes"]["rivers"]

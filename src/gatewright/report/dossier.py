@@ -1,6 +1,7 @@
 """All that a store holds on one verifier: its own runs, and those that rest on them."""
 
 import os
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -8,6 +9,7 @@ from functools import cached_property
 
 from gatewright.core import Run
 
+_IN_FILE = re.compile(r"(?:file://)?(.*?\.py)([:(].*|)", re.DOTALL)
 _OF_A_VERIFIER = "attack calibrate change compare controls filter score trial".split()  # noqa: SIM905
 
 
@@ -78,15 +80,22 @@ def dossier_of(verifier: str, runs: Sequence[Run]) -> Dossier | None:
 
 def file_of(verifier: str) -> str:
     """The Python file that it would be in, were it a function of the working directory."""
-    place = verifier.rpartition(":")[0]
-    is_path = place.endswith(".py") or "/" in place
-    return os.path.expanduser(place) if is_path else f"{place.replace('.', '/')}.py"  # noqa: PTH111
+    return _split(verifier)[0]
+
+
+def _split(verifier: str) -> tuple[str, str]:
+    """By its text alone, since the file may be gone, and arguments may hold colons."""
+    if in_file := _IN_FILE.fullmatch(verifier):
+        return os.path.expanduser(in_file[1]), in_file[2]  # noqa: PTH111
+    module, colon, rest = verifier.partition(":")
+    return f"{module.replace('.', '/')}.py" * bool(colon), colon + rest
 
 
 def _identity(verifier: str) -> object:
     if ":" not in verifier or verifier.startswith(("cmd:", "column:")) or "\0" in verifier:
         return verifier
-    return os.path.realpath(file_of(verifier)), verifier.rpartition(":")[2]
+    file, rest = _split(verifier)
+    return os.path.realpath(file), rest
 
 
 def _spellings(verifier: str) -> Iterator[str]:
