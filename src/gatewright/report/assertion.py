@@ -19,8 +19,8 @@ def assert_no_holes(
     """
     __tracebackhide__ = True  # pytest then points at the caller's line
     with TemporaryDirectory(prefix="gatewright-") as scratch:
-        arguments = {**options, "cases": cases, "home": options.get("home") or scratch}
-        result = attack(verifier, **arguments)
+        options["home"] = options.get("home") or scratch
+        result = attack(verifier, cases, **options)
     if result.status != "pass":
         raise AssertionError("\n".join(_explained(result)))
     return result
