@@ -201,3 +201,22 @@ def test_a_run_that_loses_every_worker_and_then_its_scheduler_stops_and_resumes(
         )
     run = gatewright.score("reward.py:reward", rows)
     assert run.result["resumed"] > 0 and run.pass_rate.count == 2000
+
+
+def test_verdicts_that_die_with_the_last_worker_are_not_awaited_for_ever(tmp_path, monkeypatch):
+    monkeypatch.setattr(clusters, "NO_WORKER_SECONDS", 1)
+    dask, fetch = Dask(tmp_path), distributed.Future.result
+
+    def too_late(job, **options):
+        for worker in dask.workers:
+            dask.kill(worker)
+        return fetch(job, **options)
+
+    monkeypatch.setattr(distributed.Future, "result", too_late)
+    try:
+        dask.staff()
+        with pytest.raises(GatewrightError, match="no worker for 1 s"):
+            gatewright.score(lambda output: 1, outputs(8), cluster=dask.address)
+    finally:
+        for process in dask.processes:
+            dask.kill(process)

@@ -69,15 +69,16 @@ class Cluster:
     ) -> list[Verdict]:
         """Dask gives the batch of a worker that dies to another."""
         job = self._ask(self._client.submit, judge_batch, key, payload, attempts, pure=False)
-        while not job.done():
+        fetch_seconds = 1.0
+        while not stop.is_set():
             with suppress(TimeoutError):
                 self._ask(job.exception, timeout=0.2)
-            if stop.is_set():
-                job.cancel()
-                return []
+                # Its worker can die between the end of a batch and the fetching of its verdicts.
+                fetch_seconds *= 2
+                return list(self._ask(job.result, timeout=fetch_seconds))
             self.slots()
-        verdicts: list[Verdict] = self._ask(job.result)
-        return verdicts
+        job.cancel()
+        return []
 
     def check(self) -> None:
         def version() -> str:
