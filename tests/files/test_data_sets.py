@@ -24,7 +24,7 @@ def test_a_folder_of_shards(tmp_path, layout):
     shard(tmp_path / layout.format(0), "a", "b")
     cases = load_cases(tmp_path)
     assert [dict(case.columns) for case in cases] == [
-        {"question": each, "answer": "B", "answer_index": 1} for each in "abc"
+        {"question": each, "answer": 1, "answer_name": "B"} for each in "abc"
     ]
     before = cases.digest
     shard(tmp_path / layout.format(1), "d")

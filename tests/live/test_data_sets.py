@@ -28,7 +28,7 @@ def rows(datasets):
 
 
 def read(source):
-    return [(each.prompt, each.target, each.columns["answer_index"]) for each in load_cases(source)]
+    return [(each.prompt, each.columns["answer_name"], each.target) for each in load_cases(source)]
 
 
 def test_objects(datasets, rows):

@@ -27,11 +27,11 @@ def media_columns(features: Features) -> list[str]:
 def readable(
     records: Iterable[Mapping[str, Any]], features: Features, notes: list[str]
 ) -> Iterator[dict[str, Any]]:
-    """With JSON's types, names for the numbers of classes, and no pictures or sound."""
+    """With JSON's types and no pictures or sound. A class keeps the number that a trainer gives."""
     media = media_columns(features)
     classes = {name: names for name in features if (names := _item(features[name]).get("names"))}
     said = [
-        f"{name!r} is read as the names of its classes. Their numbers are in '{name}_index'."
+        f"{name!r} holds the numbers of classes. Their names are in '{name}_name'."
         for name in classes
     ]
     said += [f"Left out {name!r}, which is not text." for name in media]
@@ -40,8 +40,7 @@ def readable(
         row = {str(name): plain(value) for name, value in record.items() if name not in media}
         for name in classes:
             if name in row:
-                row.setdefault(f"{name}_index", row[name])
-                row[name] = _named(row[name], classes[name])
+                row.setdefault(f"{name}_name", _named(row[name], classes[name]))
         yield row
 
 
