@@ -5,7 +5,7 @@ import sys
 import gatewright
 
 RELEASED = """AttackResult Attempt Audit Calibration Case ChangeGate Clause Estimate Finding
-    GatewrightError InputError Judge Label Model ModelError Rate Rule RuleFile Run
+    GatewrightError InputError Judge Label Model ModelError Rate Reward Rule RuleFile Run
     ShortIds SpendingCapReached Store StoreError Verdict Verifier VerifierError Vocabulary
     WatchCallback assert_no_holes attack calibrate combine compare estimate_quality filter_cases
     forecast generate load_cases load_verifier score watch write_report"""

@@ -40,6 +40,7 @@ if TYPE_CHECKING:
     from gatewright.rl.watch import WatchCallback, watch
     from gatewright.rules import RuleFile
     from gatewright.runner import score
+    from gatewright.runner.reward import Reward
     from gatewright.stats.quality import estimate_quality
     from gatewright.store import Store
     from gatewright.verifiers import combine, load_verifier
@@ -62,6 +63,7 @@ __all__ = [
     "Model",
     "ModelError",
     "Rate",
+    "Reward",
     "Rule",
     "RuleFile",
     "Run",
@@ -113,6 +115,7 @@ _HOMES = {
     "watch": "rl.watch",
     "RuleFile": "rules",
     "score": "runner",
+    "Reward": "runner.reward",
     "estimate_quality": "stats.quality",
     "Store": "store",
     "combine": "verifiers",

@@ -8,8 +8,7 @@ import sys
 import pytest
 from live import needs
 
-from gatewright import load_verifier
-from gatewright.runner.reward import Reward
+from gatewright import Reward, load_verifier
 
 
 def test_trl_trains_on_a_reward_and_sums_a_list_as_gatewright_does():
@@ -22,7 +21,7 @@ def test_trl_trains_on_a_reward_and_sums_a_list_as_gatewright_does():
 
     def evenness(output, target):
         assert target == "42"
-        return 1 / (len(output.strip()) % 2)
+        return 1 / (len(output) % 2)
 
     def some_vowels(completions, **kwargs):
         return [each[0]["content"].count("e") / 10 or None for each in completions]
@@ -45,8 +44,8 @@ def test_trl_trains_on_a_reward_and_sums_a_list_as_gatewright_does():
         )  # fmt: skip
         trainer.train()
     logged, table = trainer.state.log_history[0], pandas.read_parquet("out/completions")
-    outputs = list(table["completion"])
-    paid = [1 if len(each.strip()) % 2 else -3 for each in outputs]
+    outputs = [each[0]["content"] for each in table["completion"]]
+    paid = [1 if len(each) % 2 else -3 for each in outputs]
     assert list(table["evenness"]) == paid and set(paid) == {1, -3}
     assert logged["rewards/evenness/errors"] == paid.count(-3) / 16
     with load_verifier(listed, weights=weights) as summed:
@@ -96,7 +95,7 @@ def test_verl_loads_a_reward_from_a_file_and_its_managers_call_it(write):
     )
     write(
         "reward.py",
-        'from gatewright.runner.reward import Reward\ncompute_score = Reward("grader.py:grade", on_error=-1)',
+        'from gatewright import Reward\ncompute_score = Reward("grader.py:grade", on_error=-1)',
     )
     done = subprocess.run(
         [sys.executable, write("train.py", VERL)],

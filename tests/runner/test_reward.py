@@ -3,8 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from gatewright import GatewrightError, InputError
-from gatewright.runner.reward import Reward
+from gatewright import GatewrightError, InputError, Reward
 
 GRADER = """
 import os, signal, time

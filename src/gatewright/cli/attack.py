@@ -5,13 +5,13 @@ import click
 
 from gatewright.cli.options import (
     FILE,
-    VERIFIER_HELP,
+    OWN_CASES_HELP,
     answers_option,
+    cluster_option,
     page_option,
     protect,
     run_options,
     seed_option,
-    source_of,
 )
 from gatewright.cli.output import conclude
 from gatewright.cli.progress import progress_bar
@@ -22,9 +22,9 @@ if TYPE_CHECKING:
     from gatewright.core import Run
 
 
-@click.command(epilog=VERIFIER_HELP)
+@click.command(epilog=OWN_CASES_HELP)
 @click.argument("verifier")
-@click.argument("cases")
+@click.argument("cases", required=False)
 @click.option("--oracle", metavar="VERIFIER", help="A trusted verifier, to settle suspects.")
 @click.option("--budget", type=click.IntRange(1), metavar="CALLS", help="At most (5000).")
 @answers_option
@@ -38,6 +38,7 @@ if TYPE_CHECKING:
 @page_option
 @summary_options
 @seed_option
+@cluster_option
 @run_options
 def attack(
     as_json: bool, summaries: Summaries, out: str | None, hit_rate: str | None, **options: Any
@@ -49,7 +50,7 @@ def attack(
     """
     import gatewright
 
-    sources = options["cases"], source_of(options["verifier"])
+    sources = options["cases"], options["verifier"]
     protect(sources, [out, options["save_controls"], options["save_baseline"]])
     if hit_rate is not None:
         from gatewright.rl.forecast.inputs import read_hit_rate

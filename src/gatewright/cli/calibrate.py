@@ -3,25 +3,25 @@ from typing import Any
 import click
 
 from gatewright.cli.options import (
+    OWN_CASES_HELP,
     SHARE,
-    VERIFIER_HELP,
     answers_option,
+    cluster_option,
     known_options,
     limit_options,
     page_option,
     protect,
     run_options,
     seed_option,
-    source_of,
 )
 from gatewright.cli.output import conclude
 from gatewright.cli.progress import progress_bar
 from gatewright.cli.summaries import Summaries, summary_options
 
 
-@click.command(epilog=VERIFIER_HELP)
+@click.command(epilog=OWN_CASES_HELP)
 @click.argument("verifier")
-@click.argument("cases")
+@click.argument("cases", required=False)
 @click.option("--repeats", type=click.IntRange(1), metavar="N", help="Judge each output N times.")
 @click.option("--by", metavar="COLUMN", help="Break the figures down by this column.")
 @click.option("--controls", metavar="CASES", help="More outputs that are known to be good.")
@@ -43,6 +43,7 @@ from gatewright.cli.summaries import Summaries, summary_options
 @page_option
 @summary_options
 @seed_option
+@cluster_option
 @run_options
 def calibrate(as_json: bool, summaries: Summaries, out: str | None, **options: Any) -> int:
     """Measure a verifier's false alarms and misses.
@@ -53,7 +54,7 @@ def calibrate(as_json: bool, summaries: Summaries, out: str | None, **options: A
     import gatewright
 
     code = [options["verifier"], *options["designs"], *options["mutators"]]
-    sources = [options["cases"], options["controls"], *map(source_of, code)]
+    sources = [options["cases"], options["controls"], *code]
     protect(sources, [out, options["save_known"]])
     protect([options["known"], options["save_known"]], [out])
     given = {name: value for name, value in options.items() if value is not None}

@@ -9,7 +9,6 @@ from gatewright.cli.options import (
     page_option,
     protect,
     seed_option,
-    source_of,
 )
 from gatewright.cli.output import conclude, show_step
 from gatewright.cli.progress import progress_bar
@@ -60,7 +59,7 @@ def canary(as_json: bool, summaries: Summaries, out: str | None, **options: Any)
             show_step(frozen["name"], frozen_sheet(frozen), frozen, as_json)
             click.echo()
 
-    protect([options["items"], options["rule"], source_of(options["verifier"] or "")], [out])
+    protect([options["items"], options["rule"], options["verifier"]], [out])
     try:
         with progress_bar("items") as progress:
             run = canary(on_frozen=on_frozen, progress=progress, **options)

@@ -8,7 +8,6 @@ from gatewright.cli.options import (
     page_option,
     protect,
     run_options,
-    source_of,
 )
 from gatewright.cli.output import conclude
 from gatewright.cli.progress import progress_bar
@@ -30,7 +29,7 @@ def compare(as_json: bool, summaries: Summaries, out: str | None, **options: Any
     """
     import gatewright
 
-    sources = [options["cases"], source_of(options["first"]), source_of(options["second"])]
+    sources = [options["cases"], options["first"], options["second"]]
     protect(sources, [out, options["save_known"]])
     protect([options["known"], options["save_known"]], [out])
     with progress_bar("comparing") as progress:

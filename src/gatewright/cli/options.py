@@ -10,8 +10,13 @@ import click
 Command = TypeVar("Command", bound=Callable[..., Any])
 
 VERIFIER_HELP = """\b
-VERIFIER is file.py:name, module:name, cmd:COMMAND, column:NAME, or a name in gatewright.toml.
-CASES is a JSONL, JSON, CSV, TSV, Excel or Parquet file, or a name in gatewright.toml."""
+VERIFIER is file.py:name, module:name, cmd:COMMAND, column:NAME, reasoning-gym:TASK,
+verifiers:ENVIRONMENT, file://assert.py (promptfoo), or a name in gatewright.toml.
+CASES is a JSONL, JSON, CSV, TSV, Excel or Parquet file; a log of Inspect, lm-eval, promptfoo or
+an OpenAI batch; hf:NAME:CONFIG:SPLIT; or a name in gatewright.toml."""
+OWN_CASES_HELP = (
+    f"{VERIFIER_HELP}\nA task or an environment brings its own cases, if none are given."
+)
 
 FILE = click.Path(dir_okay=False)
 
@@ -21,6 +26,9 @@ seed_option = click.option(
 )
 
 
+cluster_option = click.option(
+    "--cluster", metavar="ADDRESS", help="Call the verifier on this Dask scheduler's workers."
+)
 page_option = click.option(
     "--out", type=FILE, metavar="FILE.html", help="Write the HTML report too."
 )
@@ -98,13 +106,11 @@ run_options = together(
 )
 
 
-def source_of(verifier: str) -> str:
-    return verifier.rpartition(":")[0]
-
-
 def protect(sources: Iterable[str | None], outputs: Iterable[str | None]) -> None:
-    """Refuse to write over a file that the command reads."""
-    read = {os.path.realpath(path) for path in sources if path}
+    """Refuse to write over a file that the command reads. A source may be a verifier."""
+    from gatewright.core.naming import file_of
+
+    read = {os.path.realpath(path) for each in sources if each for path in (each, file_of(each))}
     for path in outputs:
         if path and os.path.realpath(path) in read:
             raise click.UsageError(f"{path} is read by this command. Write to another file.")

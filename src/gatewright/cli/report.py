@@ -2,7 +2,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from gatewright.cli.options import FILE, json_option, print_json, protect, source_of
+from gatewright.cli.options import FILE, json_option, print_json, protect
 from gatewright.cli.summaries import Summaries, summary_options
 
 if TYPE_CHECKING:
@@ -40,9 +40,7 @@ def report(
         return _of_run(found, name is None, out, figure, summaries, as_json)
     if figure is not None:
         raise click.UsageError("--cases needs a RUN. gatewright report lists them.")
-    protect(
-        [source_of(found.verifier), *(run.cases for run in found.runs)], [out, *summaries.paths]
-    )
+    protect([found.verifier, *(run.cases for run in found.runs)], [out, *summaries.paths])
     return _of_verifier(Trust(found), out, summaries, as_json)
 
 
@@ -91,7 +89,7 @@ def _of_run(
     from gatewright.report import checks, kinds, page, sheet_terminal, stored, terminal
 
     stored.require_finished(run)
-    protect([source_of(run.verifier), run.cases], [out, *summaries.paths])
+    protect([run.verifier, run.cases], [out, *summaries.paths])
     run = stored.up_to_date(run)
     if out:
         verifiers = [each for each in _stored()[1] if each.adds_to(run)]

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from gatewright.cli.options import FILE, VERIFIER_HELP, protect, run_options, source_of
+from gatewright.cli.options import FILE, OWN_CASES_HELP, cluster_option, protect, run_options
 from gatewright.cli.output import conclude
 from gatewright.cli.progress import progress_bar
 from gatewright.cli.summaries import Summaries, summary_options
@@ -13,11 +13,12 @@ if TYPE_CHECKING:
     from gatewright.core import Run
 
 
-@click.command(epilog=VERIFIER_HELP)
+@click.command(epilog=OWN_CASES_HELP)
 @click.argument("verifier")
-@click.argument("cases")
+@click.argument("cases", required=False)
 @click.option("--verdicts", type=FILE, metavar="FILE.jsonl", help="Write each case's verdict.")
 @summary_options
+@cluster_option
 @run_options
 def score(as_json: bool, summaries: Summaries, verdicts: str | None, **options: Any) -> int:
     """Run a verifier over recorded outputs, and give its pass rate.
@@ -26,7 +27,7 @@ def score(as_json: bool, summaries: Summaries, verdicts: str | None, **options: 
     """
     import gatewright
 
-    protect([options["cases"], source_of(options["verifier"])], [verdicts])
+    protect([options["cases"], options["verifier"]], [verdicts])
     with progress_bar("scoring") as progress:
         run = gatewright.score(progress=progress, **options)
     if verdicts:

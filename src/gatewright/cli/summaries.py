@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from gatewright.cli.options import FILE, protect, source_of
+from gatewright.cli.options import FILE, protect
 
 if TYPE_CHECKING:
     from gatewright.report.checks import Suite
@@ -82,6 +82,5 @@ def _check(summaries: Summaries, options: dict[str, Any]) -> None:
 
 def _files_named(options: dict[str, Any]) -> Iterator[str]:
     for value in options.values():
-        for each in value if isinstance(value, tuple) else [value]:
-            if isinstance(each, str):
-                yield from (each, source_of(each))
+        given = value if isinstance(value, tuple) else [value]
+        yield from (each for each in given if isinstance(each, str))

@@ -1,15 +1,14 @@
 """All that a store holds on one verifier: its own runs, and those that rest on them."""
 
 import os
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 from gatewright.core import Run
+from gatewright.core.naming import file_and_rest
 
-_IN_FILE = re.compile(r"(?:file://)?(.*?\.py)([:(].*|)", re.DOTALL)
 _OF_A_VERIFIER = "attack calibrate change compare controls filter score trial".split()  # noqa: SIM905
 
 
@@ -78,23 +77,10 @@ def dossier_of(verifier: str, runs: Sequence[Run]) -> Dossier | None:
     return next(filter(None, (known.get(_identity(each)) for each in _spellings(verifier))), None)
 
 
-def file_of(verifier: str) -> str:
-    """The Python file that it would be in, were it a function of the working directory."""
-    return _split(verifier)[0]
-
-
-def _split(verifier: str) -> tuple[str, str]:
-    """By its text alone, since the file may be gone, and arguments may hold colons."""
-    if in_file := _IN_FILE.fullmatch(verifier):
-        return os.path.expanduser(in_file[1]), in_file[2]  # noqa: PTH111
-    module, colon, rest = verifier.partition(":")
-    return f"{module.replace('.', '/')}.py" * bool(colon), colon + rest
-
-
 def _identity(verifier: str) -> object:
     if ":" not in verifier or verifier.startswith(("cmd:", "column:")) or "\0" in verifier:
         return verifier
-    file, rest = _split(verifier)
+    file, rest = file_and_rest(verifier)
     return os.path.realpath(file), rest
 
 

@@ -12,8 +12,9 @@ from typing import Any, Literal, NamedTuple
 from gatewright.attack import AttackResult
 from gatewright.calibrate.limits import LENIENT
 from gatewright.core import Run
+from gatewright.core.naming import file_of
 from gatewright.report import kinds, next_steps, wording
-from gatewright.report.dossier import Dossier, file_of
+from gatewright.report.dossier import Dossier
 from gatewright.report.sheet import Tone, percent
 from gatewright.report.standing import exit_status, tone_of
 

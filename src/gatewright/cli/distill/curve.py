@@ -2,7 +2,7 @@ from typing import Any
 
 import click
 
-from gatewright.cli.options import page_option, protect, run_options, seed_option, source_of
+from gatewright.cli.options import page_option, protect, run_options, seed_option
 from gatewright.cli.output import conclude
 from gatewright.cli.progress import progress_bar
 from gatewright.cli.summaries import Summaries, summary_options
@@ -29,8 +29,7 @@ def curve(as_json: bool, summaries: Summaries, out: str | None, **options: Any) 
     """
     from gatewright.distill.curve import curve
 
-    verifiers = (source_of(options[name] or "") for name in ("verifier", "judge"))
-    protect([options["cases"], *verifiers], [out])
+    protect([options["cases"], options["verifier"], options["judge"]], [out])
     with progress_bar("examining") as progress:
         run = curve(progress=progress, **options)
     return conclude(run, as_json, out, summaries)

@@ -2,7 +2,7 @@ from typing import Any
 
 import click
 
-from gatewright.cli.options import SHARE, page_option, protect, run_options, seed_option, source_of
+from gatewright.cli.options import SHARE, page_option, protect, run_options, seed_option
 from gatewright.cli.output import conclude
 from gatewright.cli.progress import progress_bar
 from gatewright.cli.summaries import Summaries, summary_options
@@ -43,7 +43,7 @@ def exam(as_json: bool, summaries: Summaries, out: str | None, **options: Any) -
     from gatewright.distill.exam.questions import file_in
 
     questions = file_in(options["dataset"], "exam.jsonl")
-    protect([str(questions), source_of(options["verifier"] or "")], [out])
+    protect([str(questions), options["verifier"]], [out])
     given = {name: share for name in _BARS if (share := options.pop(name)) is not None}
     with progress_bar("examining") as progress:
         run = exam(bars=Bars(**given), progress=progress, **options)

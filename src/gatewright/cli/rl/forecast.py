@@ -3,7 +3,7 @@ from typing import Any
 
 import click
 
-from gatewright.cli.options import SHARE, page_option, protect, run_options, seed_option, source_of
+from gatewright.cli.options import SHARE, page_option, protect, run_options, seed_option
 from gatewright.cli.output import conclude
 from gatewright.cli.progress import progress_bar
 from gatewright.cli.rl.options import reward_option
@@ -77,7 +77,7 @@ def forecast(
 
     given = {name: value for name, value in options.items() if value not in (None, {})}
     _check(given)
-    protect([given.get("rollouts"), given.get("cases"), source_of(given.get("oracle", ""))], [out])
+    protect([given.get("rollouts"), given.get("cases"), given.get("oracle")], [out])
     if not given["attacks"] and "hit_rate" in given:
         run = forecast(**{name: given[name] for name in _FROM_NUMBERS if name in given})
     else:

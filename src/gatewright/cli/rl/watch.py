@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from gatewright.cli.options import page_option, protect, run_options, seed_option, source_of
+from gatewright.cli.options import page_option, protect, run_options, seed_option
 from gatewright.cli.output import conclude
 from gatewright.cli.progress import progress_bar
 from gatewright.cli.rl.options import reward_option
@@ -57,7 +57,7 @@ def watch(as_json: bool, summaries: Summaries, out: str | None, **options: Any) 
     from gatewright.rl.watch import watch
 
     sources = [options["rollouts"], options["cases"], *options["holes"]]
-    protect([*sources, source_of(options["oracle"] or "")], [out])
+    protect([*sources, options["oracle"]], [out])
     with progress_bar("reading") as progress:
         run = watch(progress=progress, **options)
     view = None if options["group"] is None else _show_group
