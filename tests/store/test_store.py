@@ -12,6 +12,7 @@ from gatewright import AttackResult, Case, InputError, Label, Store, StoreError
 from gatewright.cli import cli as command_line
 from gatewright.store.exchanges import ExchangeStore
 from gatewright.store.migrations import FORMAT_VERSION
+from gatewright.store.records import case_from_text, cases_to_texts
 
 FIXTURES = Path(__file__).with_name("fixtures")
 
@@ -145,3 +146,9 @@ def test_runs_at_the_same_time_get_their_own_records(monkeypatch):
     assert len({run.name for run in runs}) == 6
     assert {run.pass_rate.count for run in runs} == {500}
     assert not Path(".gatewright").exists()
+
+
+@pytest.mark.parametrize("cell", ["x", None, [{"a": {}}, {"columns": 1}], '},{"columns":'])
+def test_cases_stored_together_come_back_apart(cell):
+    cases = [Case(str(n), cell if n else None, columns={"cell": cell, "n": n}) for n in range(3)]
+    assert list(map(case_from_text, cases_to_texts(cases))) == cases

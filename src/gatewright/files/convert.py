@@ -6,6 +6,7 @@ from collections.abc import Callable, Container, Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
+from gatewright.core.building import builder
 from gatewright.core.case import FIELDS, Case
 from gatewright.core.label import Label, good_or_bad, preference
 from gatewright.files.chat import reply_text, split_exchange, turns_of
@@ -14,6 +15,7 @@ from gatewright.files.names import squash
 from gatewright.files.table_rows import Cells
 
 _LABELS = {True: Label(True), False: Label(False), None: None}
+_case = builder(Case)
 
 
 def converter(
@@ -48,7 +50,7 @@ def converter(
             prompt = f"{prompt}\n\n{more}" if prompt else more
         if prompt_is_in_pair:
             values["prompt"] = prompt  # without the first output, which ends that conversation
-        return Case(
+        return _case(
             (_name(get_id(row)) if get_id else None) or str(number),
             prompt or None,
             get_target(row) if get_target else None,
@@ -104,7 +106,7 @@ def reply_of(value: Any, row: Values) -> str | None:
 
 
 def _name(value: Any) -> str | None:
-    return (_text(value) or "").strip() or None
+    return (value if isinstance(value, str) else _text(value) or "").strip() or None
 
 
 def _text(value: Any) -> str | None:

@@ -17,6 +17,7 @@ from gatewright.files.row import MAX_CHARACTERS, MAX_DEPTH, TOO_DEEP, Row, is_to
 _decode = json.JSONDecoder(
     strict=False, parse_constant=lambda name: None if name == "NaN" else float(name)
 ).raw_decode
+_ENDINGS = ("\n", "\r\n", "")
 _GAP = re.compile(r"[\s,:\ufeff]*")
 
 
@@ -67,12 +68,27 @@ def _is_whole_object(line: str) -> bool:
 
 def _read_each_line(path: Path, lines: Iterator[str], first_line: int) -> Iterator[Row]:
     for number, line in enumerate(lines, first_line):
-        # Files joined with `cat` bring their byte-order marks and lack final newlines.
-        line = line.strip(" \t\r\n,\ufeff")
-        while line:
-            value, end = _parse(path, line, 0, number)
+        try:
+            value, end = _decode(line)
+            is_usual = line[0] == "{" and line[end:] in _ENDINGS
+        except (ValueError, RecursionError):
+            is_usual = False
+        if not is_usual:
+            yield from _read_odd_line(path, line, number)
+        elif _may_be_deep(line):
             yield _row(path, number, value, line)
-            line = line[end:].lstrip(" \t,\ufeff")
+        else:
+            yield Row(number, value)
+
+
+def _read_odd_line(path: Path, line: str, number: int) -> Iterator[Row]:
+    # Files joined with `cat` bring their byte-order marks and lack final newlines.
+    line, start = line.strip(" \t\r\n,\ufeff"), 0
+    while start < len(line):
+        value, end = _parse(path, line, start, number)
+        yield _row(path, number, value, line[start:end])
+        gap = _GAP.match(line, end)
+        start = gap.end() if gap else end
 
 
 def _joined(path: Path, lines: Iterator[str]) -> str:
@@ -195,7 +211,11 @@ def _row(path: Path, line: int, value: Any, text: str) -> Row:
             f"{path}, line {line}: a row must be a JSON object with named columns, "
             'such as {"prompt": "2 + 2?", "answer": "4"}.'
         )
-    # Counting brackets is far cheaper than walking the value, and settles nearly every row.
-    if text.count("{") + text.count("[") > MAX_DEPTH and is_too_deep(value):
+    if _may_be_deep(text) and is_too_deep(value):
         raise InputError(f"{path}, line {line}: {TOO_DEEP}")
     return Row(line, value)
+
+
+def _may_be_deep(text: str) -> bool:
+    """Counting brackets is far cheaper than walking the value, and settles nearly every row."""
+    return len(text) > 2 * MAX_DEPTH and text.count("{") + text.count("[") > MAX_DEPTH

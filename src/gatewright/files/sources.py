@@ -4,6 +4,7 @@ import hashlib
 import json
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from operator import attrgetter
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -36,7 +37,7 @@ class FileSource:
     opener: Opener = open_plain
 
     def rows(self, notes: list[str]) -> Iterator[Values | Case]:
-        return (row.values for row in read_rows(self.path, notes, opener=self.opener))
+        return map(attrgetter("values"), read_rows(self.path, notes, opener=self.opener))
 
     def digest(self) -> str:
         try:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import chain, islice
 from typing import Generic, TypeVar
 
 from gatewright.core import Attempt, Verdict, Verifier
@@ -16,6 +16,7 @@ Progress = Callable[[int, int], None]
 
 _MAX_BATCH = 256
 _DELIVER_SECONDS = 0.05
+_UNANSWERED = ("server", "timeout")
 
 
 @dataclass
@@ -72,10 +73,10 @@ def judge_all(
     unanswered: list[tuple[Tag, Verdict]] = []
 
     def deliver_ready() -> None:
-        ready: list[tuple[Tag, Verdict]] = []
-        for pair in (pair for batch in running.values() for pair in batch.take()):
-            is_unanswered = verifier.metered and pair[1].fault in ("server", "timeout")
-            (unanswered if is_unanswered else ready).append(pair)
+        ready = list(chain.from_iterable(batch.take() for batch in running.values()))
+        if verifier.metered:
+            unanswered.extend(pair for pair in ready if pair[1].fault in _UNANSWERED)
+            ready = [pair for pair in ready if pair[1].fault not in _UNANSWERED]
         if ready:
             ready, unanswered[:] = [*unanswered, *ready], []
             deliver(ready)

@@ -2,12 +2,14 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Executor
 from contextlib import ExitStack
+from itertools import islice
 from typing import Any
 
 from gatewright.core import Attempt, Case, InputError, Run, Verdict, Verifier
+from gatewright.core.building import builder
 from gatewright.files import Cases
 from gatewright.files.pairs import as_pairs
 from gatewright.runner.batches import Progress, judge_all
@@ -20,6 +22,7 @@ from gatewright.store import Record, RunWriter
 from gatewright.verifiers import Scale, VerifierLike, opened
 
 _REASONS_KEPT = 1000
+_attempt = builder(Attempt)
 
 
 def score(
@@ -78,7 +81,9 @@ def score_into(
     settings, ledger = store.current.settings, Ledger(store, max_cost)
     scale, scored = Scale(**settings["scale"]), settings["scored"]
     tally = _Tally(len(rows))
-    tally.add(store.records())
+    stored = store.records()
+    while some := list(islice(stored, 1000)):
+        tally.add(some)
     resumed_calls = tally.count
 
     def deliver(ready: list[tuple[tuple[int, Case], Verdict]]) -> None:
@@ -97,7 +102,10 @@ def score_into(
                 missing = Verdict.error("no-score", f"the case has no {scored}")
                 deliver([((position, case), missing)])
             else:
-                yield (position, case), ledger.charged(judge, position, Attempt(case, output or ""))
+                yield (
+                    (position, case),
+                    ledger.charged(judge, position, _attempt(case, output or "")),
+                )
 
     judge_all(judge, work(), len(rows) - tally.count, deliver, executor)
     return {
@@ -139,19 +147,19 @@ class _Tally:
         self._total_reward = 0.0
         self._highest = -float("inf")
 
-    def add(self, records: Iterable[Record]) -> None:
+    def add(self, records: Sequence[Record]) -> None:
         for record in records:
-            verdict = record.verdict
             self.done[record.position] = 1
-            self.count += 1
-            self._statuses[verdict.status] += 1
-            if verdict.reward is not None:
-                self._total_reward += verdict.reward
-                self._highest = max(self._highest, verdict.reward)
-            if verdict.reasons and not verdict.accepted:
-                key = verdict.status, verdict.reason
-                if key in self._reasons or len(self._reasons) < _REASONS_KEPT:
-                    self._reasons[key] += 1
+        verdicts = [record.verdict for record in records]
+        rewards = [each.reward for each in verdicts if each.reward is not None]
+        self.count += len(verdicts)
+        self._statuses.update([each.status for each in verdicts])
+        self._total_reward = sum(rewards, self._total_reward)
+        self._highest = max([self._highest, *rewards])
+        for verdict in (each for each in verdicts if each.reasons and not each.accepted):
+            key = verdict.status, verdict.reason
+            if key in self._reasons or len(self._reasons) < _REASONS_KEPT:
+                self._reasons[key] += 1
 
     def summary(self) -> dict[str, Any]:
         errors = self._statuses["error"]

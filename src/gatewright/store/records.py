@@ -1,13 +1,18 @@
 """Cases and verdicts in their stored form, and back."""
 
 import json
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from operator import attrgetter
+from typing import Any, NamedTuple
 
 from gatewright.core import Case, Label, Trace, Verdict
 
 VERDICT_COLUMNS = "position, output, mode, repeat, status, reward, detail"
 _TEXT_FIELDS = ("id", "prompt", "target", "reference", "output", "group")
+_DETAILS = ("reasons", "taste", "cost", "fault", "stated", "explanation", "route")
+_text_fields_of = attrgetter(*_TEXT_FIELDS)
+_OPENING = '{"columns":'
 
 
 def _json_form(value: Any) -> object:
@@ -18,8 +23,7 @@ def _json_form(value: Any) -> object:
 dumps = json.JSONEncoder(separators=(",", ":"), default=_json_form).encode
 
 
-@dataclass(frozen=True, slots=True)
-class Record:
+class Record(NamedTuple):
     """One call. `output` is None for the case's own; `mode` says how, or why, it was made."""
 
     position: int
@@ -30,20 +34,39 @@ class Record:
 
 
 def case_to_text(case: Case) -> str:
+    return cases_to_texts([case])[0]
+
+
+def cases_to_texts(cases: Iterable[Case]) -> list[str]:
+    """Encoded together, since setting the encoder up takes longer than a short row does."""
+    forms = list(map(_stored_form, cases))
+    bodies = dumps([data for data, _ in forms])[len(_OPENING) + 1 : -2].split(f"}},{_OPENING}")
+    if len(bodies) != len(forms):  # a value inside one opens in the same way
+        bodies = [dumps(data)[len(_OPENING) : -1] for data, _ in forms]
+    return [f"{_OPENING}{body}{end}" for body, (_, end) in zip(bodies, forms, strict=True)]
+
+
+def _stored_form(case: Case) -> tuple[dict[str, Any], str]:
     """A field that repeats a column is stored as that column's name, which halves the size."""
     columns = dict(case.columns)
     data: dict[str, Any] = {"columns": columns}
-    for name in _TEXT_FIELDS:
-        value = getattr(case, name)
-        if value is not None:
-            source = next((column for column, cell in columns.items() if cell is value), None)
-            if isinstance(source, str):
-                data.setdefault("from", {})[name] = source
-            else:
-                data[name] = value
+    column_holding = {id(cell): column for column, cell in columns.items()}
+    sources = tuple(map(column_holding.get, map(id, _text_fields_of(case))))
+    others, ending = _layout(sources)
+    for name in others:
+        if (value := getattr(case, name)) is not None:
+            data[name] = value
     if case.label:
         data["label"] = [case.label.good, case.label.basis, case.label.by]
-    return dumps(data)
+    return data, ending
+
+
+@lru_cache(maxsize=256)
+def _layout(sources: tuple[object, ...]) -> tuple[list[str], str]:
+    """The fields that repeat no column, and the JSON that names the columns of the rest."""
+    pairs = zip(_TEXT_FIELDS, sources, strict=True)
+    repeated = {name: column for name, column in pairs if isinstance(column, str)}
+    return [name for name in _TEXT_FIELDS if name not in repeated], f',"from":{dumps(repeated)}}}'
 
 
 def case_from_text(text: str) -> Case:
@@ -54,20 +77,24 @@ def case_from_text(text: str) -> Case:
     return Case(**data, **copied)
 
 
-def record_to_row(record: Record) -> tuple[object, ...]:
-    verdict = record.verdict
-    detail = {
-        name: value
-        for name in ("reasons", "taste", "cost", "fault", "stated", "explanation", "route")
-        if (value := getattr(verdict, name))
-    }
+def records_to_rows(run: int, records: Sequence[Record]) -> list[tuple[object, ...]]:
+    """With "" for a missing output or detail."""
+    # Most verifiers give a few verdicts again and again, as the same objects.
+    distinct = {id(record.verdict): record.verdict for record in records}
+    columns = {key: (each.status, each.reward, _detail(each)) for key, each in distinct.items()}
+    return [
+        (run, position, "" if output is None else dumps(output), mode, repeat, *columns[id(said)])
+        for position, said, output, mode, repeat in records
+    ]
+
+
+def _detail(verdict: Verdict) -> str:
+    detail = {name: value for name in _DETAILS if (value := getattr(verdict, name))}
     if any(verdict.tokens):
         detail["tokens"] = verdict.tokens
     if verdict.trace:
         detail["trace"] = [sorted(verdict.trace.branches), verdict.trace.literals]
-    output = None if record.output is None else dumps(record.output)
-    text = dumps(detail) if detail else None
-    return record.position, output, record.mode, record.repeat, verdict.status, verdict.reward, text
+    return dumps(detail) if detail else ""
 
 
 def record_from_row(row: tuple[Any, ...]) -> Record:

@@ -3,11 +3,11 @@
 import fcntl
 import hashlib
 import json
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from functools import cached_property
-from itertools import count
+from itertools import chain, count, repeat
 from typing import IO, Any, NamedTuple
 
 from gatewright.core import Case, InputError, Run, Verifier
@@ -16,14 +16,17 @@ from gatewright.store.records import (
     VERDICT_COLUMNS,
     Record,
     case_from_text,
-    case_to_text,
+    cases_to_texts,
     dumps,
     record_from_row,
-    record_to_row,
+    records_to_rows,
     storable,
 )
 from gatewright.store.replies import ReplyLog
 from gatewright.store.store import Store
+
+# Under the 999 values that an old SQLite takes.
+_ROWS_A_STATEMENT = 64
 
 
 class Subject(NamedTuple):
@@ -149,16 +152,22 @@ class RunWriter(Store):
 
     def add(self, records: Iterable[Record], cases: Iterable[tuple[int, Case]] = ()) -> None:
         """Store verdicts and the cases they speak of, in one transaction."""
-        run = self.current.id
+        run, by_position = self.current.id, dict(cases)
+        texts = zip(repeat(run), by_position, cases_to_texts(by_position.values()), strict=False)
+        verdicts = records_to_rows(run, list(records))
         with explained(self.path), self._db:
-            self._db.executemany(
-                "INSERT OR IGNORE INTO cases VALUES (?,?,?)",
-                [(run, position, case_to_text(case)) for position, case in cases],
+            self._insert("INSERT OR IGNORE INTO cases", "(?,?,?)", list(texts))
+            # sqlite3 takes longer to bind one None than the rest of a row.
+            self._insert(
+                "INSERT INTO verdicts", "(?,?,NULLIF(?,''),?,?,?,?,NULLIF(?,''))", verdicts
             )
-            self._db.executemany(
-                "INSERT INTO verdicts VALUES (?,?,?,?,?,?,?,?)",
-                [(run, *record_to_row(record)) for record in records],
-            )
+
+    def _insert(self, statement: str, row: str, rows: Sequence[Iterable[object]]) -> None:
+        """Many rows a statement: each statement gives up the GIL, and must wait to get it back."""
+        for start in range(0, len(rows), _ROWS_A_STATEMENT):
+            some = rows[start : start + _ROWS_A_STATEMENT]
+            values = ",".join([row] * len(some))
+            self._db.execute(f"{statement} VALUES {values}", list(chain.from_iterable(some)))
 
     def finish(self, result: Mapping[str, Any]) -> Run:
         with explained(self.path):

@@ -18,7 +18,16 @@ from gatewright.workers import Limits, Luggage, Pool, Worker, WorkerLost
 # Loading torch or a reward model is slow, and says nothing about any output.
 LOAD_SECONDS = 300
 _TRL_BATCH = 32
+_MANY_REPLIES = 32
 _SETTINGS = ("arguments", "terms", "weights", "promptfoo")
+_BARE_SCORES = {
+    json.dumps({"value": score}).encode(): {"value": score}
+    for score in (0, 0.0, False, 1, 1.0, True)
+}
+
+
+def _parsed(line: bytes) -> dict[str, Any]:
+    return _BARE_SCORES.get(line) or json.loads(line.decode())
 
 
 class FunctionVerifier(Verifier):
@@ -157,7 +166,9 @@ class FunctionVerifier(Verifier):
             if not worker.calls:
                 self._load(worker)
             worker.send(calls)
-            for _ in groups[1:]:
+            for left in range(len(groups), 1, -1):
+                if left > _MANY_REPLIES:
+                    worker.let_replies_gather()
                 reply = self._reply(worker)
                 yield pending.popleft(), reply
                 if not worker.alive:
@@ -168,13 +179,12 @@ class FunctionVerifier(Verifier):
 
     def _reply(self, worker: Worker, seconds: float = 0.0) -> dict[str, Any]:
         seconds = seconds or self._limits.timeout
-        latest = time.monotonic() + seconds + LOAD_SECONDS
+        deadline = time.monotonic() + seconds
         try:
-            while True:
-                deadline = min(time.monotonic() + seconds, latest)
-                reply: dict[str, Any] = json.loads(worker.receive(deadline))
-                if "importing" not in reply:
-                    break
+            reply = _parsed(worker.receive(deadline))
+            while "importing" in reply:
+                extended = min(time.monotonic() + seconds, deadline + LOAD_SECONDS)
+                reply = _parsed(worker.receive(extended))
         except WorkerLost as lost:
             return {"lost": lost}
         except ValueError:

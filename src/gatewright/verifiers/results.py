@@ -1,6 +1,7 @@
 """Turns whatever a verifier returned into a Verdict."""
 
 import math
+from functools import lru_cache
 from typing import Any
 
 from gatewright.core import Verdict
@@ -29,18 +30,27 @@ def is_result(value: Any) -> bool:
 
 def read_result(value: Any, pass_at: float | None) -> Verdict:
     """A number, a boolean, a word such as "pass", a (score, reason) pair, or a dict of them."""
+    if type(value) in (float, bool, int):
+        return _read_number(value, pass_at)
     if isinstance(value, list) and len(value) == 1:
         [value] = value
     elif isinstance(value, list) and len(value) == 2 and not isinstance(value[1], int | float):
         value = {"reward": value[0], "reason": None if isinstance(value[1], dict) else value[1]}
     if isinstance(value, dict):
         return _read_dict({key.lower(): item for key, item in value.items()}, pass_at)
+    return _read_score(value, pass_at)
+
+
+def _read_score(value: Any, pass_at: float | None) -> Verdict:
     score = _score(value)
     if score is None:
         return Verdict.error("no-score", f"returned {value!r:.100}, which is no score")
     if isinstance(score, bool) and pass_at is None:
         return Verdict("accept" if score else "reject", float(score), stated=True)
     return Verdict(status_at(score, DEFAULT_PASS_AT if pass_at is None else pass_at), float(score))
+
+
+_read_number = lru_cache(maxsize=1024, typed=True)(_read_score)
 
 
 def read_preference(value: Any, reversed_order: int = 0) -> Verdict:

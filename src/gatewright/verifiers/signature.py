@@ -73,25 +73,26 @@ class Signature:
         return guess
 
     def call(self, attempts: Sequence[Attempt], chat: bool) -> dict[str, Any]:
-        rows = [row_with_output(attempt) for attempt in attempts]
+        first = attempts[0]
         if self.batched:
-            values = self._batch(attempts, rows, chat)
+            values = self._batch(attempts, list(map(row_with_output, attempts)), chat)
         else:
-            self.find_output(attempts[0].case)
-            values = self._single(attempts[0], rows[0], chat)
+            values = self._single(first, row_with_output(first), chat)
         call: dict[str, Any] = {"kwargs": values}
         if self._named[0].kind == "POSITIONAL_ONLY":
             leading = [each.name for each in self._named if each.kind == "POSITIONAL_ONLY"]
             call["args"] = [values.pop(name) for name in leading if name in values]
         if self.batched:
             call["callbacks"] = [name for name in _CALLBACKS if name in values]
-        if attempts[0].in_thread:
+        if first.in_thread:
             call["thread"] = True
-        if attempts[0].traced:
+        if first.traced:
             call["trace"] = True
         return call
 
     def _single(self, attempt: Attempt, row: dict[str, Any], chat: bool) -> dict[str, Any]:
+        if self._output is None:
+            self.find_output(attempt.case)
         values = dict(row) if self._takes_any else {}
         for parameter in self._named:
             if parameter.name == self._output:

@@ -119,6 +119,11 @@ class Worker:
             self._pump(min(remaining, 60))
         return self._lines.popleft()
 
+    def let_replies_gather(self) -> None:
+        """Reading each reply as it comes costs more than a quick verifier takes to write it."""
+        if not self._lines and not self._unsent:
+            time.sleep(0.0005)
+
     def unread(self, seconds: float) -> list[bytes]:
         """The lines that come unasked within `seconds`. May raise WorkerLost."""
         deadline = time.monotonic() + seconds
