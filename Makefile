@@ -7,7 +7,7 @@ JOBS ?= auto
 PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses $(JOBS) --maxprocesses 8 \
 	--dist loadfile --no-loadscope-reorder
 
-.PHONY: demo test test-live lint bytecode node-tools peers
+.PHONY: demo test test-live lint docs bytecode node-tools peers
 
 demo: .venv/installed
 	$(BIN)/gatewright demo
@@ -46,6 +46,9 @@ lint: .venv/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: .venv/installed
+	$(BIN)/python docs/generate_commands.py > docs/commands.md
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv

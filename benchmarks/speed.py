@@ -55,7 +55,7 @@ with open(sys.argv[2]) as source, open("plain.jsonl", "w") as scored:
         row["reward"] = reward(row["output"], row["answer"])
         scored.write(json.dumps(row) + "\\n")
 """
-# Inspect's quickest road: no model and no solver, only `score` on outputs that are already there.
+# No model and no solver, only `score` on outputs that are already there.
 INSPECT = """\
 import json
 import sys
@@ -179,14 +179,13 @@ def score_figures(options: argparse.Namespace) -> Iterator[Figure]:
 
 
 def inspect_figures(options: argparse.Namespace) -> Iterator[Figure]:
+    count = options.inspect_rows
     times, said = ratio(
-        lambda: cost_of(sys.executable, "with_inspect.py", cases(options.rows)).seconds,
-        lambda: statistics.median(
-            scored("rewards.py:trivial", options.rows).seconds for _ in range(3)
-        ),
+        lambda: cost_of(sys.executable, "with_inspect.py", cases(count)).seconds,
+        lambda: statistics.median(scored("rewards.py:trivial", count).seconds for _ in range(3)),
         turns=1,
     )
-    yield Figure("Inspect over score, at least 20", said, times >= 20)
+    yield Figure(f"Inspect over score, {count:,} rows, at least 20", said, times >= 20)
 
 
 def workers_figures(options: argparse.Namespace) -> Iterator[Figure]:
@@ -288,6 +287,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(PARTS))
     parser.add_argument("--rows", type=int, default=200_000, metavar="N")
+    parser.add_argument("--inspect-rows", type=int, default=10_000, metavar="N")
     parser.add_argument("--turns", type=int, default=5, metavar="N")
     parser.add_argument("--delays", type=float, nargs="+", default=[1, 0.25], metavar="SECONDS")
     options, are_met = parser.parse_args(), []
