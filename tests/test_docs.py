@@ -1,3 +1,4 @@
+import os
 import re
 import subprocess
 import sys
@@ -18,6 +19,31 @@ def test_python_examples_run(page):
     for example in re.findall(r"(?s)```python\n(.*?)```", PAGES[page]):
         done = subprocess.run([sys.executable, "-c", example], capture_output=True, text=True)
         assert (done.returncode, done.stderr) == (0, "")
+
+
+@pytest.mark.parametrize("page", [name for name, text in PAGES.items() if "```sh quick" in text])
+def test_quick_shell_examples_exit_as_they_say(page, cli, write):
+    cli("init")
+    for source, name in re.findall(r"(?s)```python\n(# (\w+\.py)\n.*?)```", PAGES[page]):
+        write(name, source)
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    blocks = "".join(re.findall(r"(?s)```sh quick\n(.*?)```", PAGES[page]))
+    for line in blocks.replace("\\\n", "").splitlines():
+        done = subprocess.run(
+            line, shell=True, capture_output=True, text=True, env={**os.environ, "PATH": path}
+        )
+        [status] = re.findall(r"# exits (\d)", line) or [0]
+        assert (line, done.returncode, done.stderr) == (line, int(status), "")
+
+
+def test_the_command_reference_is_current():
+    written = subprocess.check_output([sys.executable, ROOT / "docs/generate_commands.py"], text=True)
+    assert PAGES["commands.md"] == written, "Run `make docs`."
+
+
+def test_the_readme_leads_to_every_page():
+    linked = set(re.findall(r"\(docs/([\w-]+\.md)", PAGES["README.md"]))
+    assert set(PAGES) - linked == {"README.md"}
 
 
 def test_the_settings_example_is_valid(write):
@@ -43,7 +69,7 @@ def test_the_judges_of_the_manual_load(write):
 
 def test_every_link_leads_somewhere():
     for page, text in PAGES.items():
-        for file, anchor in re.findall(r"\]\((?:docs/)?([\w.]*\.md)?(?:#([\w-]+))?\)", text):
+        for file, anchor in re.findall(r"\]\((?:docs/)?([\w.-]*\.md)?(?:#([\w-]+))?\)", text):
             headings = re.findall(r"(?m)^#+ (.*)", PAGES[file or page])
             assert not anchor or anchor in [
                 each.lower().replace(" ", "-").replace(".", "") for each in headings
@@ -54,5 +80,5 @@ def test_every_flag_is_documented():
     commands = list(cli.commands.values())
     commands += [each for group in commands for each in getattr(group, "commands", {}).values()]
     flags = {flag for each in commands for option in each.params for flag in option.opts}
-    text = "".join(PAGES.values())
+    text = "".join(text for page, text in PAGES.items() if page != "commands.md")
     assert [flag for flag in flags if flag.startswith("--") and flag not in text] == []
