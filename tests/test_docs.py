@@ -37,7 +37,9 @@ def test_quick_shell_examples_exit_as_they_say(page, cli, write):
 
 
 def test_the_command_reference_is_current():
-    written = subprocess.check_output([sys.executable, ROOT / "docs/generate_commands.py"], text=True)
+    written = subprocess.check_output(
+        [sys.executable, ROOT / "docs/generate_commands.py"], text=True
+    )
     assert PAGES["commands.md"] == written, "Run `make docs`."
 
 

@@ -3,6 +3,7 @@ import subprocess
 import sys
 
 import gatewright
+from gatewright.cli import cli
 
 RELEASED = """AttackResult Attempt Audit Calibration Case ChangeGate Clause Estimate Finding
     GatewrightError InputError Judge Label Model ModelError Rate Reward Rule RuleFile Run
@@ -19,6 +20,14 @@ def test_the_public_names_are_exactly_the_released_ones():
 def test_a_subpackage_does_not_hide_the_function_of_its_name():
     importlib.import_module("gatewright.attack.search")
     assert callable(gatewright.attack)
+
+
+def test_no_flag_hides_another():
+    commands = list(cli.commands.values())
+    commands += [each for group in commands for each in getattr(group, "commands", {}).values()]
+    for command in commands:
+        spellings = [flag for option in command.params for flag in {*option.opts, option.name}]
+        assert (command.name, len(spellings)) == (command.name, len(set(spellings)))
 
 
 def test_help_loads_nothing_heavy():

@@ -29,7 +29,7 @@ def test_a_survivor_exits_0_and_leaves_the_repository_alone(cli, shop, fix, type
 
 def test_a_refusal_exits_1_with_file_and_line(cli, shop):
     patch = shop.patch("shop/cart.py", "len(prices)", "len(prices)  # type: ignore \x1b[2J<script>")
-    written = "--out", "page.html", "--junit", "change.xml"
+    written = "--out", "page.html", "--junit-out", "change.xml"
     done = check(cli, shop, "-", "--typecheck", "false", "--test", "false", *written, input=patch)
     assert 'name="suppresses-checker at shop/cart.py:6"' in Path("change.xml").read_text()
     assert done.returncode == 1
@@ -43,6 +43,14 @@ def test_a_refusal_exits_1_with_file_and_line(cli, shop):
         "line": 6,
         "why": reason["why"],
     }
+
+
+def test_junit_names_the_runners_file_and_junit_out_the_summary(cli, shop, fix):
+    runner = "echo '<testsuite><testcase name=\"adds\"/></testsuite>' > ran.log"
+    flags = "--typecheck", "none", "--test", runner, "--junit", "ran.log", "--junit-out", "out.xml"
+    assert check(cli, shop, "-", *flags, input=fix).returncode == 0
+    assert 'name="conclusion"' in Path("out.xml").read_text()
+    assert not Path("ran.log").exists()
 
 
 def test_each_other_ending_has_its_exit_status(cli, shop, fix):

@@ -42,14 +42,16 @@ class Summaries:
             write_text(Path(self.markdown), markdown(suites))
 
 
-def summary_options(command: Callable[..., Any]) -> Callable[..., Any]:
+def summary_options(
+    command: Callable[..., Any], junit_flags: Sequence[str] = ("--junit", "--junit-out")
+) -> Callable[..., Any]:
     """The command gets the two flags as `summaries`."""
 
-    @click.option("--junit", type=FILE, metavar="FILE.xml", help="Write JUnit XML too, for CI.")
+    @click.option(*junit_flags, "xml", type=FILE, metavar="FILE.xml", help="Write JUnit XML too.")
     @click.option("--markdown", type=FILE, metavar="FILE.md", help="Write a short summary too.")
     @wraps(command)
-    def summarised(junit: str | None, markdown: str | None, **options: Any) -> Any:
-        summaries = Summaries(junit, markdown)
+    def summarised(xml: str | None, markdown: str | None, **options: Any) -> Any:
+        summaries = Summaries(xml, markdown)
         if not summaries.paths:
             return command(summaries=summaries, **options)
         from gatewright.core import GatewrightError
@@ -72,7 +74,9 @@ def _check(summaries: Summaries, options: dict[str, Any]) -> None:
 
     written = [*summaries.paths, *filter(None, [options.get("out")])]
     if len(set(map(os.path.realpath, written))) < len(written):
-        raise click.UsageError("--junit, --markdown and --out each need a file of their own.")
+        raise click.UsageError(
+            "The JUnit XML, the summary and --out each need a file of their own."
+        )
     protect(_files_named(options), summaries.paths)
     for path in summaries.paths:
         if Path(path).suffix.lower() in _INPUTS.split():

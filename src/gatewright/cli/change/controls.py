@@ -2,11 +2,11 @@ from typing import Any
 
 import click
 
-from gatewright.cli.change.options import GATE_HELP, gate_from, gate_options
+from gatewright.cli.change.options import GATE_HELP, gate_from, gate_options, gate_summary_options
 from gatewright.cli.options import FILE, json_option, page_option
 from gatewright.cli.output import conclude
 from gatewright.cli.progress import progress_bar
-from gatewright.cli.summaries import Summaries, summary_options
+from gatewright.cli.summaries import Summaries
 
 
 @click.command(epilog=GATE_HELP)
@@ -18,7 +18,7 @@ from gatewright.cli.summaries import Summaries, summary_options
 @click.option("--save", type=FILE, metavar="FILE.jsonl", help="Write the controls, as patches.")
 @gate_options
 @page_option
-@summary_options
+@gate_summary_options
 @json_option
 def controls(as_json: bool, summaries: Summaries, out: str | None, **options: Any) -> int:
     """Plant cheats and honest changes in a copy of your repository, and see which pass.
