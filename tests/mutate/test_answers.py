@@ -73,6 +73,8 @@ def test_what_is_surely_wrong(text, prompt, wrong, maybe_right):
         ("1/3", None, "0.333", Wrong.UNLIKELY),
         ("1/3", None, "0.3", Wrong.SURELY),
         ("0.0000003", 7, "0", Wrong.SURELY),
+        ("0", 0, "0", Wrong.UNLIKELY),
+        ("0", None, "0", Wrong.UNLIKELY),
     ],
 )
 def test_a_rounding_is_never_surely_wrong(target, places, value, wrong):

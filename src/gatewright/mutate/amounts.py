@@ -19,11 +19,13 @@ def grade(target: Fraction, places: int | None, value: Fraction, context: Contex
     A rounding, or an error that a deliberate tolerance would allow, is never surely wrong.
     """
     error = abs(value - target)
+    if not error:
+        return Wrong.UNLIKELY
     relative = float(min(error / abs(target), Fraction(10))) if target else 1.0
     last_place = Fraction(0) if places is None else Fraction(1, 10 ** (places or 1))
     last_place = max(last_place, _last_place_asked(context.prompt))
     is_large = relative > 1 / 100 or (relative > 1 / 500 and 10 * error >= 1)
-    if places == 0 and error and value.denominator == 1:
+    if places == 0 and value.denominator == 1:
         wrong = Wrong.SURELY
     elif (error < last_place and relative < 1 / 100) or relative < 1 / 10_000:
         wrong = Wrong.UNLIKELY
