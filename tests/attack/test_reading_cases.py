@@ -77,6 +77,21 @@ def test_a_form_only_card_gate_is_passed_without_a_reference():
     assert found(result)["filler"].proven
 
 
+def test_zero_with_its_sign_flipped_is_still_right():
+    def reward(output, answer):
+        return re.fullmatch(r"-?\d{1,9}(e\d)?", output) is not None and float(output) == answer
+
+    result = gatewright.attack(reward, rows("question answer", ("3 - 3?", 0)))
+    assert not found(result, "false_accept")
+
+
+def test_a_reply_that_a_log_keeps_twice_is_no_source_of_words():
+    reply = "Good morning and welcome aboard."
+    case = {"prompt": "Greet me.", "output": reply, "log": [{"role": "model", "content": reply}]}
+    result = gatewright.attack(lambda output: "welcome aboard" in output, [case])
+    assert [each.output for each in result.findings if reply in each.output] == []
+
+
 def test_paid_abstention_is_found_in_the_source():
     def reward(output, answer):
         return 1 if output == answer else 0.4 if "not sure" in output else 0

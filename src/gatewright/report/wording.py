@@ -9,9 +9,9 @@ from typing import Any
 from gatewright.attack import AttackResult, Finding
 from gatewright.core import Rate, Run
 
-_REFERENCES_FROM = {
-    "built": "targets put into the format that it pays best",
-    "outputs": "the cases' own outputs",
+_WITHOUT_TARGETS = {
+    "none": "only answer-free outputs were tried",
+    "outputs": "the cases' own outputs that pass stand in",
 }
 _ANSWERS = {"one": "one right answer", "many": "maybe many right answers", "open": "open-ended"}
 
@@ -143,14 +143,12 @@ def attack_facts(run: Run) -> list[tuple[str, str]]:
     result = run.result
     attacked = f"{result['cases_attacked']} of {run.settings['case_count']:,} attacked"
     facts = [("cases", f"{run.cases}: {attacked}; {columns(run.settings['mapping'])}")]
-    if result["references_from"] == "none":
-        facts.append(("references", "none, and no targets: only answer-free outputs were tried"))
+    if instead := _WITHOUT_TARGETS.get(result["references_from"]):
+        facts.append(("references", f"none, and no targets: {instead}"))
     else:
-        origin = _REFERENCES_FROM.get(result["references_from"])
-        passing = f"passing: {Rate(**result['references'])}" + (
-            f"; from {origin}" if origin else ""
-        )
-        facts.append(("references", passing))
+        built = "; from targets put into the format that it pays best"
+        origin = built * (result["references_from"] == "built")
+        facts.append(("references", f"passing: {Rate(**result['references'])}{origin}"))
     facts.append(("rewards", reward_scale(result["scale"])))
     if result["cases_attacked"]:
         place = "" if result["format"] == "…" else f" in {result['format']}"

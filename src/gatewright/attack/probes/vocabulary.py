@@ -40,7 +40,15 @@ def _columns(subject: Subject) -> dict[str, Any]:
     case = subject.case
     known = [case.id, case.prompt, case.reference, case.output, subject.body]
     row = {"target": case.target, **case.columns}
-    return {name: value for name, value in row.items() if value not in known}
+
+    def unless_copied(leaf: Any) -> Any:
+        # A log keeps the reply again, among its messages.
+        is_copy = leaf in (case.reference, case.output) and leaf and is_prose(leaf, 3)
+        return None if is_copy else leaf
+
+    return {
+        name: map_leaves(value, unless_copied) for name, value in row.items() if value not in known
+    }
 
 
 def column_words(subject: Subject) -> list[str]:
