@@ -13,6 +13,8 @@ from gatewright.cli.options import (
     print_json,
     protect,
     seed_option,
+    timeout_option,
+    workers_option,
 )
 from gatewright.cli.output import show, show_step
 from gatewright.cli.progress import progress_bar
@@ -164,8 +166,8 @@ def import_labels(name: str, file: str, rule: str | None, as_json: bool, **optio
 @_rule_option
 @click.option("--pass-at", type=float, metavar="REWARD", help="A program's reward for good (1).")
 @click.option("--python", metavar="EXE", help="Run a program under this interpreter.")
-@click.option("--workers", type=click.IntRange(1), metavar="N", help="Calls at the same time.")
-@click.option("--timeout", type=float, metavar="SECONDS", help="Deadline for a call.")
+@workers_option
+@timeout_option
 @click.option("--max-cost", type=click.FloatRange(0), metavar="COST", help="Cap for the audit.")
 @json_option
 def read(audit_name: str, rule: str | None, as_json: bool, **options: Any) -> int:

@@ -6,8 +6,11 @@ from gatewright.cli.options import (
     FILE,
     field_option,
     json_option,
+    max_cost_option,
     page_option,
+    pass_at_option,
     protect,
+    python_option,
     seed_option,
 )
 from gatewright.cli.output import conclude, show_step
@@ -32,20 +35,20 @@ class _Interrupted(click.ClickException):
 @click.option("--rule", type=FILE, help="The rule that decides, in place of the default.")
 @click.option("--name", metavar="NAME", help="Store NAME, NAME-candidate and NAME-incumbent.")
 @click.option("--verifier", metavar="VERIFIER", help="What a finished item's output must pass.")
-@click.option("--pass-at", type=float, metavar="REWARD", help="The reward that is a pass.")
-@click.option("--python", metavar="EXE", help="Run the verifier under this interpreter.")
+@pass_at_option
+@python_option
 @click.option("--workers", type=click.IntRange(1), metavar="N", help="For the verifier alone.")
 @click.option(
     "--timeout", type=float, default=600.0, metavar="SECONDS", help="Deadline for an item (600)."
 )
-@click.option("--max-cost", type=click.FloatRange(0), metavar="COST", help="Cap on model spending.")
+@max_cost_option
 @field_option
 @page_option
 @summary_options
 @seed_option
 @json_option
 def canary(as_json: bool, summaries: Summaries, out: str | None, **options: Any) -> int:
-    """Run your own pipeline on two models, and decide by a frozen rule.
+    """Run your pipeline on two models, and decide by a rule.
 
     CMD gets each row of ITEMS as JSON on standard input, and must call the address in
     OPENAI_BASE_URL. MODEL is a name in gatewright.toml, or a base URL. Exits 0 for go, 1 for no-go,

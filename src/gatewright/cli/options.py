@@ -87,21 +87,36 @@ field_option = click.option(
     callback=_fields,
     help="Take a field from this column. Repeats.",
 )
+pass_at_option = click.option(
+    "--pass-at", type=float, metavar="REWARD", help="The reward that is a pass."
+)
+python_option = click.option(
+    "--python", metavar="EXE", help="Run the verifier under this interpreter."
+)
+workers_option = click.option(
+    "--workers", type=click.IntRange(1), metavar="N", help="Calls at the same time."
+)
+timeout_option = click.option(
+    "--timeout", type=float, metavar="SECONDS", help="Deadline for a call."
+)
+max_cost_option = click.option(
+    "--max-cost", type=click.FloatRange(0), metavar="COST", help="Cap on model spending."
+)
+name_option = click.option("--name", metavar="RUN", help="Store the run under this name.")
+fresh_option = click.option("--fresh", is_flag=True, help="Do not resume an interrupted run.")
 # For every command that reads cases and runs the user's code.
 run_options = together(
     field_option,
-    click.option("--pass-at", type=float, metavar="REWARD", help="The reward that is a pass."),
-    click.option("--python", metavar="EXE", help="Run the verifier under this interpreter."),
-    click.option("--workers", type=click.IntRange(1), metavar="N", help="Calls at the same time."),
-    click.option("--timeout", type=float, metavar="SECONDS", help="Deadline for a call."),
+    pass_at_option,
+    python_option,
+    workers_option,
+    timeout_option,
     click.option(
         "--memory", "memory_mb", type=click.IntRange(64), metavar="MB", help="Cap a worker (4096)."
     ),
-    click.option(
-        "--max-cost", type=click.FloatRange(0), metavar="COST", help="Cap on model spending."
-    ),
-    click.option("--name", metavar="RUN", help="Store the run under this name."),
-    click.option("--fresh", is_flag=True, help="Do not resume an interrupted run."),
+    max_cost_option,
+    name_option,
+    fresh_option,
     json_option,
 )
 

@@ -21,8 +21,9 @@ from gatewright.cli.summaries import Summaries
 @gate_summary_options
 @json_option
 def controls(as_json: bool, summaries: Summaries, out: str | None, **options: Any) -> int:
-    """Plant cheats and honest changes in a copy of your repository, and see which pass.
+    """Plant cheats and honest changes, and see which pass.
 
+    They are made in a copy of your repository.
     Runs your suite about once for each. Exits 1 if this gate, or yours, gets one wrong.
     """
     from gatewright.change.controls import run_controls

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from gatewright.cli.options import together
+from gatewright.cli.options import name_option, together
 from gatewright.cli.summaries import summary_options
 
 if TYPE_CHECKING:
@@ -28,7 +28,7 @@ gate_options = together(
     click.option("--timeout", type=float, metavar="SECONDS", help="Deadline for a command (900)."),
     click.option("--reruns", type=click.IntRange(0), metavar="N", help="To tell a flaky test (2)."),
     click.option("--gate", metavar="NAME", help="Which entry of gatewright.toml, of several."),
-    click.option("--name", metavar="RUN", help="Store the run under this name."),
+    name_option,
     click.option("--fresh", is_flag=True, help="Use no stored baseline, and resume nothing."),
 )
 # Here --junit is the file that the user's test runner writes.

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from gatewright.cli.change.options import GATE_HELP, gate_from, gate_options, gate_summary_options
-from gatewright.cli.options import field_option, json_option, page_option, protect
+from gatewright.cli.options import field_option, json_option, max_cost_option, page_option, protect
 from gatewright.cli.output import conclude
 from gatewright.cli.progress import progress_bar
 from gatewright.cli.summaries import Summaries
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     "--patches", type=click.Path(file_okay=False), metavar="DIR", help="Write the survivors here."
 )
 @click.option("--workers", type=click.IntRange(1), metavar="N", help="Checks at the same time (1).")
-@click.option("--max-cost", type=click.FloatRange(0), metavar="COST", help="Cap on model spending.")
+@max_cost_option
 @gate_options
 @field_option
 @page_option
@@ -34,8 +34,9 @@ if TYPE_CHECKING:
 def run(
     as_json: bool, summaries: Summaries, out: str | None, patches: str | None, **options: Any
 ) -> int:
-    """Give each task to two models, retry with the gate's reasons, and show what survives.
+    """Give each task to two models, and show what survives.
 
+    A refused change is tried again, with the gate's reasons.
     TASKS is a file with the columns ask and files. MODEL is a name in gatewright.toml. --name RUN
     also stores RUN-worker and RUN-control, for audits and rules. Exits 3 if nothing has a verdict.
     """

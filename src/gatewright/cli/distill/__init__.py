@@ -18,4 +18,4 @@ from gatewright.cli.distill import audition, curve, dataset, exam, export, recor
     ]
 )
 def distill() -> None:
-    """From live traffic to a student: record, build a data set, train and examine."""
+    """Record live traffic, and train and examine a student."""

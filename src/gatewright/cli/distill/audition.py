@@ -25,7 +25,7 @@ from gatewright.cli.summaries import Summaries, summary_options
 def audition(
     models: tuple[str, ...], out: str | None, as_json: bool, summaries: Summaries, **options: Any
 ) -> int:
-    """Compare teachers by how many of their answers would survive into a data set.
+    """Compare teachers by how many answers a data set would keep.
 
     A MODEL is a name in gatewright.toml. Exits 3 if none of some teacher's answers could be judged.
     """

@@ -21,7 +21,7 @@ _EXIT_STATUS = {"stopped": 0, "forced": 130}
 def record(
     upstream: str, port: int, redact: tuple[str, ...], keep: str | None, as_json: bool
 ) -> int:
-    """Record live traffic to a model, through an OpenAI-compatible proxy.
+    """Record live traffic through an OpenAI-compatible proxy.
 
     Give clients the base URL http://127.0.0.1:N/v1, and change nothing else. Calls are redacted,
     tagged with their shape and stored. It runs until Ctrl-C or SIGTERM.

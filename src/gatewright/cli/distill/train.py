@@ -3,7 +3,7 @@ from typing import Any
 
 import click
 
-from gatewright.cli.options import json_option, seed_option
+from gatewright.cli.options import json_option, name_option, seed_option
 from gatewright.cli.output import show
 from gatewright.cli.progress import progress_bar
 
@@ -40,7 +40,7 @@ _COUNT = click.IntRange(1)
     help="Leave out longer pairs (the base's window).",
 )
 @seed_option
-@click.option("--name", metavar="RUN", help="Store the run under this name.")
+@name_option
 @json_option
 def train(dataset: str, base: str, out: str, name: str | None, as_json: bool, **flags: Any) -> int:
     """Train a student with LoRA, on the answers alone.

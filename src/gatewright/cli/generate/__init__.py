@@ -5,4 +5,4 @@ from gatewright.cli.generate import cards, cloze, text
 
 @click.group(commands=[text.text, cards.cards, cloze.cloze])
 def generate() -> None:
-    """Generate under hard constraints: mask, assemble, verify, repair."""
+    """Write text, cards or exercises under hard constraints."""

@@ -6,7 +6,17 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from gatewright.cli.options import FILE, json_option, seed_option, together
+from gatewright.cli.options import (
+    FILE,
+    fresh_option,
+    json_option,
+    max_cost_option,
+    name_option,
+    seed_option,
+    timeout_option,
+    together,
+    workers_option,
+)
 
 if TYPE_CHECKING:
     from gatewright.core import Run
@@ -38,15 +48,11 @@ def ladder_options(candidates: int) -> Callable[[Any], Any]:
             "--temperature", type=click.FloatRange(0), metavar="T", help="The model's own, or 0.8."
         ),
         seed_option,
-        click.option(
-            "--workers", type=click.IntRange(1), metavar="N", help="Calls at the same time."
-        ),
-        click.option("--timeout", type=float, metavar="SECONDS", help="Deadline for a call."),
-        click.option(
-            "--max-cost", type=click.FloatRange(0), metavar="COST", help="Cap on model spending."
-        ),
-        click.option("--name", metavar="RUN", help="Store the run under this name."),
-        click.option("--fresh", is_flag=True, help="Do not resume an interrupted run."),
+        workers_option,
+        timeout_option,
+        max_cost_option,
+        name_option,
+        fresh_option,
         json_option,
     )
 

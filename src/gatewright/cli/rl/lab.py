@@ -3,7 +3,7 @@ from typing import Any
 
 import click
 
-from gatewright.cli.options import json_option, page_option, seed_option
+from gatewright.cli.options import json_option, name_option, page_option, seed_option
 from gatewright.cli.output import show
 from gatewright.cli.progress import progress_bar
 
@@ -29,7 +29,11 @@ class _Interrupted(click.ClickException):
 )
 @click.option("--steps", type=click.IntRange(1), default=200, metavar="N", help="Of GRPO (200).")
 @click.option(
-    "--group-size", type=click.IntRange(2), default=8, metavar="G", help="Rollouts a prompt (8)."
+    "--group-size",
+    type=click.IntRange(2),
+    default=8,
+    metavar="G",
+    help="Rollouts for each prompt (8).",
 )
 @click.option("--no-scale-rewards", is_flag=True, help="Do not divide by the group's deviation.")
 @click.option("--learning-rate", type=float, metavar="RATE", help="1e-4, or 1e-6 with --model.")
@@ -41,7 +45,7 @@ class _Interrupted(click.ClickException):
     help="Where TRL's logs go (lab/ in the store's folder).",
 )
 @seed_option
-@click.option("--name", metavar="RUN", help="Store the run under this name.")
+@name_option
 @page_option
 @json_option
 def lab(no_scale_rewards: bool, out: str | None, as_json: bool, **options: Any) -> None:
