@@ -95,3 +95,15 @@ def test_a_browser_shows_the_page_and_runs_nothing(run):
 
 def test_long_repeats_are_counted():
     assert visible("x" + "\n" * 120_000 + "x") == "x↵↵↵↵↵↵⟪×120,000 in all⟫x"
+
+
+def test_a_page_replaces_only_a_page():
+    run = gatewright.forecast("12/50", right=1, wrong=-0.2, exploit=0)
+    Path("cases.jsonl").write_text('{"answer": "42"}\n')
+    with pytest.raises(gatewright.InputError, match="is no page"):
+        gatewright.write_report(run, "cases.jsonl")
+    assert Path("cases.jsonl").read_text() == '{"answer": "42"}\n'
+    Path("empty").touch()
+    Path("old.html").write_text("old")
+    for name in ("new", "new", "empty", "old.html"):
+        assert gatewright.write_report(run, name).read_text().startswith("<!doctype html>")

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 _EXAMPLES = 20
 _CASES_FOR_A_FIGURE = 200
+_DOCTYPE = b"<!doctype html>"
 
 
 @dataclass(frozen=True)
@@ -136,8 +137,20 @@ def render(template: str, **content: Any) -> str:
 
 
 def _write(path: str | os.PathLike[str], page: str) -> Path:
-    write_text(Path(path), page)
-    return Path(path)
+    path = Path(path)
+    if path.suffix.lower() not in (".html", ".htm") and _holds_other_content(path):
+        raise InputError(f"{path} exists, and is no page. Write to a file that ends in .html.")
+    write_text(path, page)
+    return path
+
+
+def _holds_other_content(path: Path) -> bool:
+    """Such as cases or code that some other run than this one read."""
+    with suppress(OSError):
+        if path.is_file():
+            with path.open("rb") as file:
+                return not _DOCTYPE.startswith(file.read(len(_DOCTYPE)))
+    return False
 
 
 def _views(trust: "Trust", but: Run | None = None) -> dict[str, View]:
