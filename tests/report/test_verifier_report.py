@@ -54,6 +54,8 @@ def test_the_whole_loop_gives_yes_until_the_code_changes(write, cases):
     assert list(found["parts"]) == PARTS
     assert (found["status"], statuses()) == ("pass", ["pass", "pass", "measured", "pass", "pass"])
     assert "approval of new vs old" in report(decision.name)
+    assert "Read the warnings" in found["parts"]["decision"]["conclusion"]
+    assert "on the estimate alone" in " ".join(found["parts"]["decision"]["remarks"])
 
     page = gatewright.write_report(VERIFIER, "all.html").read_text()
     assert re.search(r"<h1[^>]*>Yes, as far as it was tested", page)
@@ -70,6 +72,7 @@ def test_the_whole_loop_gives_yes_until_the_code_changes(write, cases):
 
     write("v.py", LAX)
     assert "saved after its last run" in report(VERIFIER)
+    assert "saved after its last run" in report()
     gatewright.score(VERIFIER, cases)
     found = report(VERIFIER, "--json")
     assert (found["status"], statuses()) == ("inconclusive", ["missing"] * 5)

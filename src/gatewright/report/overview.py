@@ -44,6 +44,9 @@ def show_stored(runs: Sequence[Run], verifiers: Sequence[Trust] = ()) -> None:
         print_trimmed(console, Text(f"  {visible(each.dossier.verifier, 200)}", "bold"))
         answer = Text(each.conclusion, TONES[each.tone])
         print_trimmed(console, Padding(answer, (0, 0, 0, 4), expand=False))
+        for alert in each.alerts:
+            warning = Text(visible(alert), "yellow")
+            print_trimmed(console, Padding(warning, (0, 0, 0, 4), expand=False))
         _print_command(console, each.command, 4)
 
 

@@ -241,5 +241,7 @@ def _remarks(run: Run, dossier: Dossier) -> Iterator[str]:
         yield from filter(None, [" ".join(said)])
     elif run.kind == "decision" and not _is_about(run, dossier):
         yield "It turns on the runs of another verifier or version."
+    elif run.kind == "decision" and run.result["decision"] == "go":
+        yield from kinds.sheet_of(run).alerts  # Its conclusion says to read them.
     elif run.kind == "forecast" and len(run.settings["attacks"]) > 1:
         yield f"It is of the sum {run.verifier}."
