@@ -202,6 +202,22 @@ def test_lm_eval_multiple_choice(tmp_path, requests, target, acc, expected):
     assert (case.prompt, case.target, case.output) == expected
 
 
+def test_lm_eval_log_likelihood_has_no_output(tmp_path):
+    line = {
+        "doc_id": 0,
+        "doc": {"answer": "blue"},
+        "target": " blue",
+        "arguments": {"gen_args_0": {"arg_0": "Sky?", "arg_1": " blue"}},
+        "resps": [[["-0.5", "False"]]],
+        "filtered_resps": [["-0.5", "False"]],
+        "perplexity": -0.5,
+        "acc": 0,
+    }
+    cases = load_cases(jsonl(tmp_path / "samples.jsonl", [line]))
+    assert [(case.target, case.output) for case in cases] == [(" blue", None)]
+    assert "Its verdicts are column:acc." in said(cases)
+
+
 def test_lm_eval_totals_name_the_samples(tmp_path):
     path = document(tmp_path / "results_T1.json", {"results": {}, "versions": {}, "config": {}})
     with pytest.raises(InputError, match="--log_samples"):

@@ -75,6 +75,7 @@ def _read(file: FileSource, filters: _Filters, notes: list[str]) -> Iterator[Rec
             row = with_lifted(fields | kept | metrics, sample["doc"])
         verdicts |= {key: None for key, value in metrics.items() if isinstance(value, int | float)}
         yield row
+    verdicts.pop("perplexity", None)  # A document's is a log-likelihood, and no grade.
     notes.append(f"Read as lm-eval samples. {verdicts_note(verdicts)}")
     if names:
         notes.append(
@@ -99,7 +100,8 @@ def _exchange(sample: Record, seen: Counter[str]) -> Record:
         return {"prompt": prompt, "target": _target(sample), "output": replies[0]}
     if len(requests) == 1:
         seen["Documents with only a log-likelihood, and so no output"] += 1
-        return {"prompt": prompt, "target": _target(sample)}
+        # Without the column, the document's own answer would pass for an output.
+        return {"prompt": prompt, "target": _target(sample), "output": None}
     seen["Multiple-choice documents, whose output is the choice of highest log-likelihood"] += 1
     return _multiple_choice(sample, requests)
 
