@@ -95,6 +95,14 @@ def test_inspect_epochs_of_an_unfinished_eval(tmp_path):
     assert "did not finish" in said(cases)
 
 
+@pytest.mark.parametrize("reducer", ["mean", "max"])
+def test_inspect_figures_by_another_reducer_are_noted(tmp_path, reducer):
+    head = header(epochs=2)
+    head["eval"]["config"]["epochs_reducer"] = [reducer]
+    cases = load_cases(inspect_log(tmp_path, [sample(1), sample(1, "I", epoch=2)], head=head))
+    assert (f"together by {reducer}" in said(cases)) == (reducer != "mean")
+
+
 def test_inspect_choices_attachments_and_metadata(tmp_path):
     thought = [
         {"type": "reasoning", "reasoning": "Hm."},

@@ -5,7 +5,7 @@ from typing import Any
 
 from gatewright.core.errors import InputError
 from gatewright.files.chat import text_of
-from gatewright.files.logs.shaping import Record, expecting, verdicts_note, with_lifted
+from gatewright.files.logs.shaping import Record, expecting, listed, verdicts_note, with_lifted
 from gatewright.files.sources import ConvertedSource, FileSource, Source
 
 _GRADES = {"C": 1.0, "I": 0.0, "P": 0.5, "N": 0.0}
@@ -35,6 +35,8 @@ def rows_of(
     with expecting("an Inspect log", name):
         about = header["eval"]
         epochs = int(about.get("config", {}).get("epochs") or 1)
+        reducers = about.get("config", {}).get("epochs_reducer") or []
+        reducers = [str(each) for each in reducers if each != "mean"]
         declared = [each["name"].rpartition("/")[2] for each in about.get("scorers") or []]
     columns: dict[str, None] = {}
     count = failed = 0
@@ -60,6 +62,11 @@ def rows_of(
     notes.append(
         f"Read as an Inspect log of {about.get('task')}{repeats}. {verdicts_note(columns)}"
     )
+    if reducers and epochs > 1:
+        notes.append(
+            f"Inspect's own figures take a sample's epochs together by {listed(reducers)}. "
+            "Here each epoch counts alone."
+        )
     if status != "success":
         notes.append(
             f"The eval did not finish (its status is {status!r}), so samples may be missing."
