@@ -45,6 +45,12 @@ def test_any_other_folder_names_its_files(tmp_path):
         load_cases(tmp_path)
 
 
+def test_a_saved_folder_is_not_looked_for_on_the_hub(tmp_path):
+    (tmp_path / "state.json").write_text("{}")
+    with pytest.raises(InputError, match="without hf:"):
+        load_cases(f"hf:{tmp_path}")
+
+
 def test_a_missing_library_is_named(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "datasets", None)
     monkeypatch.setitem(sys.modules, "pyarrow", None)

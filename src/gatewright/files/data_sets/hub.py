@@ -19,6 +19,8 @@ def load_from_hub(spelling: str) -> Any:
         raise InputError(
             f"{spelling}: write hf:NAME:CONFIG:SPLIT, as in hf:openai/gsm8k:main:test."
         )
+    if os.path.isfile(f"{name}/state.json"):  # noqa: PTH113
+        raise InputError(f"{name} was written by save_to_disk. Give it without {PREFIX}.")
     # Left alone, the library reports each load to a counter of its makers.
     os.environ.setdefault("HF_UPDATE_DOWNLOAD_COUNTS", "0")
     try:
