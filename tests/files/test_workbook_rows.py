@@ -53,6 +53,24 @@ def values(path, notes=None):
     return [row.values for row in read_rows(path, notes)]
 
 
+@pytest.mark.parametrize("chunk", [7, 1 << 20])
+def test_a_cell_that_is_merged_down_is_in_each_of_its_rows(save, monkeypatch, chunk):
+    def merge(book):
+        for cells in ("A1:C1", "A3:A4", "C3:C5", "A6:A7", "B6:B7"):
+            book.active.merge_cells(cells)
+
+    monkeypatch.setattr(workbook_rows, "_CHUNK_BYTES", chunk)
+    rows = [["Q1", "a", "1"], ["", "b"], ["", "c"], ["Q2", "d"], [], ["", "e"]]
+    path = save([["Results"], ["question", "output", "answer"], *rows], edit=merge)
+    assert [list(row.values()) for row in values(path)] == [
+        ["Q1", "a", "1"],
+        ["Q1", "b", "1"],
+        ["", "c", "1"],
+        ["Q2", "d", ""],
+        ["", "e", ""],
+    ]
+
+
 @pytest.mark.parametrize("name", ["cases.xlsx", "CASES.XLSX", "cases.csv", "cases"])
 def test_a_workbook_is_known_by_its_content(save, name):
     notes = []

@@ -23,9 +23,14 @@ GUIDE_SHEET = "How to fill this in"
 MAX_ROWS = 1_048_576
 _MAX_UNPACKED_BYTES = 256_000_000
 _WORKBOOK_PART = re.compile(r"xl/workbook\w*\.xml")
+_MERGE = re.compile(rb'<(?:\w{1,9}:)?mergeCell ref="([A-Z]{1,3})(\d{1,7}):[A-Z]{1,3}(\d{1,7})"')
+_MERGE_BYTES = 64
+_CHUNK_BYTES = 1 << 20
 
 # A row's number, and openpyxl's cells.
 _Line = tuple[int, tuple[Any, ...]]
+# By the line and then the column's index of a merged cell, the last line that it covers.
+_Merges = dict[int, dict[int, int]]
 
 
 class _Table(NamedTuple):
@@ -56,7 +61,8 @@ def read_workbook(path: Path, notes: list[str]) -> Iterator[Row]:
         if table := _choose_table(path, book(results=False), notes):
             lines = _lines(path, book(results=False)[table.sheet])
             below = (each for each in lines if each[0] >= table.header_line)
-            yield from _rows(path, _with_results(path, below, results(table.sheet)), notes)
+            merges = _merges(path, book(results=False)[table.sheet])
+            yield from _rows(path, _with_results(path, below, results(table.sheet)), merges, notes)
 
 
 def _check_archive(path: Path) -> None:
@@ -160,12 +166,36 @@ def _texts(path: Path, cells: tuple[Any, ...]) -> list[str]:
     return texts if any(map(str.strip, texts)) else []
 
 
-def _rows(path: Path, lines: Iterator[_Line], notes: list[str]) -> Iterator[Row]:
+def _merges(path: Path, sheet: Any) -> _Merges:
+    """They are listed after the rows, and openpyxl gives them only with the sheet in memory."""
+    from openpyxl.utils import column_index_from_string
+
+    merges: _Merges = {}
+    text = b""
+    with _reading(path), sheet._get_source() as xml:
+        while chunk := xml.read(_CHUNK_BYTES):
+            text = text[-_MERGE_BYTES:] + chunk
+            for column, first, last in _MERGE.findall(text) if b"mergeCell" in text else ():
+                at = column_index_from_string(column.decode()) - 1
+                merges.setdefault(int(first), {})[at] = int(last)
+    return merges
+
+
+def _rows(path: Path, lines: Iterator[_Line], merges: _Merges, notes: list[str]) -> Iterator[Row]:
     line, header = next(lines)
     names = column_names(path, line, _texts(path, header))
     if len(names) == 1:
         notes.append(f"Read as a single column, {names[0]!r}.")
+    above: dict[int, tuple[int, str]] = {}
     for line, cells in lines:
         if texts := _texts(path, cells):
+            # A question that is merged down beside its replies belongs to each of them.
+            above = {at: each for at, each in above.items() if each[0] >= line}
+            for at, (_, text) in above.items():
+                texts += [""] * (at + 1 - len(texts))
+                texts[at] = text
+            for at, last in merges.get(line, {}).items():
+                if at < len(texts):
+                    above[at] = last, texts[at]
             unnamed = [""] * (len(texts) - len(names))
             yield Row(line, named_cells(names + unnamed, texts, ","))
