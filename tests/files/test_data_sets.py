@@ -6,6 +6,7 @@ import pytest
 
 from gatewright.core.errors import InputError
 from gatewright.files import load_cases
+from gatewright.files.labelled import labelled
 
 
 def shard(path, *prompts):
@@ -32,6 +33,24 @@ def test_a_folder_of_shards(tmp_path, layout):
     shard(tmp_path / layout.format(0).replace("test", "train"), "e")
     with pytest.raises(InputError, match=r"several splits or configs \(\w+/test, \w+/train\)"):
         load_cases(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("names", "good"),
+    [(["correct", "incorrect"], True), (["bad", "good"], False), (["x", "y"], False)],
+)
+def test_a_label_means_what_its_class_is_called(tmp_path, names, good):
+    about = json.dumps({"info": {"features": {"label": {"_type": "ClassLabel", "names": names}}}})
+    path = tmp_path / "test.parquet"
+    duckdb.execute(
+        f"COPY (SELECT 'x' AS output, unnest([0, 1]) AS label) "
+        f"TO '{path}' (KV_METADATA {{huggingface: '{about}'}})"
+    )
+    cases = load_cases(tmp_path)
+    assert [case.columns["label"] for case in cases] == [0, 1]
+    for read in (cases, labelled(cases)[0]):
+        assert [case.label.good for case in read] == [good, not good]
+    assert any("is not read so" in note for note in load_cases(path).notes) == good
 
 
 def test_a_missing_shard_is_noted(tmp_path):

@@ -16,9 +16,11 @@ from gatewright.core.case import FIELDS, Case
 from gatewright.core.errors import InputError
 from gatewright.files.columns import Columns, Values
 from gatewright.files.convert import converter, exchange_of, label_of, rest_of_prompt
+from gatewright.files.data_sets.features import class_names, stored_features
 from gatewright.files.names import NESTED_TARGET, guess_mapping, squash
+from gatewright.files.parquet_rows import parquet_metadata
 from gatewright.files.recognition import sources_for
-from gatewright.files.sources import Source
+from gatewright.files.sources import FileSource, Source
 
 _MAX_COLUMNS = 10_000
 _SAMPLE_ROWS = 1000
@@ -48,6 +50,8 @@ class Cases:
         self._columns = Columns(self.columns)
         chosen = {name: self._resolve(name, path) for name, path in fields.items()}
         self.mapping = self._guess(chosen)
+        if "label" in self.mapping:
+            self.mapping["label"] = self._as_named(self.mapping["label"])
         self._convert = converter(self._columns, self.mapping, chosen, pairwise)
         self._inspect_values()
 
@@ -130,6 +134,29 @@ class Cases:
         if self._has_values(NESTED_TARGET, self._rows()):
             columns.setdefault(squash(NESTED_TARGET), NESTED_TARGET)
         return guess_mapping(columns, chosen, self.notes)
+
+    def _as_named(self, label: str) -> str:
+        """Data sets often number their classes by the alphabet, which makes "correct" 0."""
+        named, origin = f"{label}_name", self._origin
+        classes: Iterable[tuple[Any, Any]] = ()
+        if named in self.columns:
+            classes = ((row.get(label), row.get(named)) for row in self._rows())
+        elif isinstance(origin, FileSource) and origin.path.suffix.lower() == ".parquet":
+            features = stored_features(parquet_metadata(origin.path))
+            classes = enumerate(class_names(features).get(label, ()))
+        for number, name in classes:
+            meant = label_of(name, self.pairwise)
+            if type(number) is int and meant and meant != label_of(number, self.pairwise):
+                said = f"In {label!r}, {number} stands for {name!r}"
+                if named in self.columns:
+                    self.notes.append(f"{said}, so the labels are read from {named!r}.")
+                    return named
+                self.notes.append(
+                    f"{said}, and is not read so. Put the file in a folder of its own, "
+                    "and give that."
+                )
+                break
+        return label
 
     def _inspect_values(self) -> None:
         def sample(field: str) -> Iterator[Any]:

@@ -24,12 +24,16 @@ def media_columns(features: Features) -> list[str]:
     return [name for name, each in features.items() if _item(each).get("_type") in _MEDIA]
 
 
+def class_names(features: Features) -> dict[str, list[str]]:
+    return {name: names for name in features if (names := _item(features[name]).get("names"))}
+
+
 def readable(
     records: Iterable[Mapping[str, Any]], features: Features, notes: list[str]
 ) -> Iterator[dict[str, Any]]:
     """With JSON's types and no pictures or sound. A class keeps the number that a trainer gives."""
     media = media_columns(features)
-    classes = {name: names for name in features if (names := _item(features[name]).get("names"))}
+    classes = class_names(features)
     said = [
         f"{name!r} holds the numbers of classes. Their names are in '{name}_name'."
         for name in classes
