@@ -190,3 +190,11 @@ def test_attack_reaches_the_right_parameter(write, name):
 def test_a_loaded_verifier_can_be_called_with_a_dict(write):
     with load_verifier(f"{write('v.py', SIGNATURES)}:trl_chat") as verifier:
         assert verifier("42", {"solution": "42"}).accepted
+
+
+def test_a_reward_of_ids_alone_is_batched_and_sees_repeats():
+    def repeats(completion_ids, **kwargs):
+        return [len(ids) - len(set(ids)) for ids in completion_ids]
+
+    with load_verifier(repeats) as verifier:
+        assert [verifier(text, SUMS[0]).reward for text in ("so it is", "so so so")] == [0, 2]

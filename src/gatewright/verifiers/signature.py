@@ -42,13 +42,17 @@ class Signature:
         self._takes_any = any(each.kind == "VAR_KEYWORD" for each in parameters)
         names = [each.name for each in self._named]
         self._batch_output = next((name for name in _BATCH_OUTPUT if name in names), None)
+        self._output = next((name for name in _OUTPUT if name in names), None)
+        # A length penalty, as TRL's own are, may name nothing but the ids.
+        reads_ids = "completion_ids" in names and self._output is None
+        if self._batch_output is None and reads_ids:
+            self._batch_output = "completions"
         self.batched = self._batch_output is not None
         if not names:
             raise VerifierError(
                 f"{verifier} names no parameter. Write it as f(output, case); if it is decorated, "
                 "the decorator needs functools.wraps."
             )
-        self._output = next((name for name in _OUTPUT if name in names), None)
         self.notes: list[str] = []
         # Trainers pass a completion as text or as chat messages, depending on the data set.
         self.may_want_chat = "completions" in names or self._output == "completion"
@@ -114,8 +118,7 @@ class Signature:
             **dict.fromkeys(("trainer_state", *_CALLBACKS)),
             "prompts": [_prompt(attempt.case, row, chat) for attempt, row in pairs],
             self._batch_output or "": [_completion(attempt.output, chat) for attempt in attempts],
-            # There is no tokenizer here: one id a word keeps length rewards meaningful.
-            "completion_ids": [list(range(len(attempt.output.split()))) for attempt in attempts],
+            "completion_ids": [_word_ids(attempt.output) for attempt in attempts],
         }
         values = dict(offered) if self._takes_any else {}
         for parameter in self._named:
@@ -165,6 +168,12 @@ def _look_up(parameter: Parameter, case: Case, row: dict[str, Any], chat: bool) 
     if parameter.required and name in ("data_source", "state"):
         return "" if name == "data_source" else {}
     raise _Missing
+
+
+def _word_ids(output: str) -> list[int]:
+    """There is no tokenizer here: an id a word keeps length and repetition rewards meaningful."""
+    ids: dict[str, int] = {}
+    return [ids.setdefault(word, len(ids)) for word in output.split()]
 
 
 def _completion(output: str, chat: bool) -> object:
