@@ -94,6 +94,20 @@ def test_what_inspect_would_count_as_zero_stays_an_error(write):
     assert got[5].taste == {"a": 1, "b": 0.5} and got[1].reason == "as told"
 
 
+def test_an_inspect_scorer_finds_the_store_empty_for_each_output(write):
+    needs.require(["inspect_ai"])
+    source = """
+        from inspect_ai.scorer import Score
+        from inspect_ai.util import store
+
+        async def counted(state, target):
+            store().set("calls", store().get("calls", 0) + 1)
+            return Score(value=store().get("calls"))
+    """
+    rows = [{**SUMS[0], "output": output} for output in ("42", "41")]
+    assert [each.reward for each in verdicts(write("own.py", source) + ":counted", rows)] == [1, 1]
+
+
 def test_inspects_objects_are_given_directly():
     needs.require(["inspect_ai"])
     from inspect_ai import Task
@@ -142,6 +156,18 @@ def test_an_autoevals_scorer_gets_the_input_and_none_is_an_error(write):
     assert [each.status for each in got] == ["accept", "reject", "error"]
     assert got[1].reason == SUMS[0]["question"]
     assert [each.reward for each in verdicts("autoevals:Levenshtein", rows)] == [1, 0.5, 0]
+
+
+def test_an_autoevals_scorer_of_lists_or_numbers_gets_them_as_such():
+    needs.require(["autoevals"])
+    from autoevals import ListContains, NumericDiff
+
+    lists = [{"expected": ["ab", "cd"], "output": each} for each in (["cd", "ab"], ["ab"])]
+    own = [ListContains()(**row).score for row in lists]
+    assert [each.reward for each in verdicts("autoevals:ListContains", lists)] == own
+    pairs = [(42, 41), ("42", "42"), (42, "many")]
+    got = verdicts("autoevals:NumericDiff", [{"expected": a, "output": b} for a, b in pairs])
+    assert [each.reward for each in got] == [NumericDiff()(41, 42).score, 1, None]
 
 
 METRICS = """

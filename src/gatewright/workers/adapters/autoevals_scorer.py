@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import json
 from typing import Any
 
 from .adapted import Adapted, expected_of, prompt_text
@@ -16,7 +17,7 @@ def adapt(found: Any, *args: Any, **kwargs: Any) -> Adapted:
     def score(output: str, **row: Any) -> dict[str, Any]:
         # Its model graders fill {{input}} with nothing, in silence, if it is not passed.
         given = {"input": prompt_text(row), "expected": expected_of(row), **row}
-        result = scorer(output, **{name: given[name] for name in given if name not in fixed})
+        result = _scored(scorer, output, {name: given[name] for name in given if name not in fixed})
         reason = (result.metadata or {}).get("rationale")
         return {
             "score": result.score,
@@ -25,3 +26,25 @@ def adapt(found: Any, *args: Any, **kwargs: Any) -> Adapted:
         }
 
     return Adapted(score, [scorer])
+
+
+def _scored(scorer: Any, output: str, given: dict[str, Any]) -> Any:
+    """Outputs are text here, while some scorers are written for a task's lists or numbers."""
+    if isinstance(given.get("expected"), list):
+        return scorer(_decoded(output, list), **given)
+    try:
+        return scorer(output, **given)
+    except TypeError:
+        if isinstance(number := _decoded(output, int, float), str):
+            raise
+    if "expected" in given:
+        given = {**given, "expected": _decoded(given["expected"], int, float)}
+    return scorer(number, **given)
+
+
+def _decoded(text: Any, *kinds: type) -> Any:
+    try:
+        value = json.loads(text)
+    except (TypeError, ValueError):
+        return text
+    return value if type(value) in kinds else text

@@ -11,6 +11,7 @@ from inspect_ai import Task
 from inspect_ai.model import ChatMessage, ChatMessageUser, ModelName, ModelOutput
 from inspect_ai.scorer import Target
 from inspect_ai.solver import TaskState, multiple_choice
+from inspect_ai.util import store
 from pydantic import TypeAdapter
 
 from .adapted import Adapted, Unusable, expected_of
@@ -73,6 +74,9 @@ def _of_task(task: Any, chosen: str | None) -> Adapted:
 
 def _scoring(scorer: Any, solvers: Sequence[Any] | None) -> Any:
     async def score(output: str, **row: Any) -> dict[str, Any]:
+        # Inspect gives each sample an empty store. Outside a run, all calls share one.
+        for key in list(store().keys()):
+            store().delete(key)
         state = await _solved(output, row, solvers)
         result = await scorer(state, state.target)
         if result is None:
