@@ -148,6 +148,9 @@ def by_length(output, context):
 def as_text(output, context):
     return json.dumps({"pass": False, "score": 1, "reason": context["vars"]["answer"]})
 
+def number_as_text(output, context):
+    return "0.7"
+
 @dataclass
 class Graded:
     pass_: bool
@@ -170,6 +173,8 @@ def grounded(output, context):
         ("file://checks.py(threshold=0.5)", "reject", 0.1),
         ("file://checks.py:by_length(config={'limit': 2})", "accept", 1),
         ("checks.py:as_text", "reject", 1),
+        ("file://checks.py:number_as_text", "accept", 0.7),
+        ("file://checks.py:number_as_text(threshold=0.8)", "reject", 0.7),
         ("file://checks.py:as_object", "accept", 0.4),
         ("file://checks.py:as_object(threshold=0.5)", "reject", 0.4),
     ],

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import inspect
 import json
 from collections.abc import Callable, Mapping
@@ -30,6 +31,9 @@ def adapt(
 def _graded(result: Any, threshold: float | None) -> Any:
     if isinstance(result, str) and result.startswith("{"):
         result = json.loads(result)
+    elif isinstance(result, str):
+        with contextlib.suppress(ValueError):
+            result = float(result)
     if isinstance(result, (int, float)) and not isinstance(result, bool):
         return {"score": result, "pass": result > 0 if threshold is None else result >= threshold}
     fields = result if isinstance(result, Mapping) else getattr(result, "__dict__", {})
