@@ -1,5 +1,6 @@
 import pickle
 from concurrent.futures import ThreadPoolExecutor
+from types import MappingProxyType, SimpleNamespace
 
 import pytest
 
@@ -66,6 +67,45 @@ def test_verls_threads_share_the_workers_asked_for(grader, tmp_path):
         {"score": -1.0, "acc": 0.0, "verifier_error": 1.0},
     ]
     assert results == results[:3] * 20 and len(list(tmp_path.glob("pid-*"))) <= 2
+
+
+def test_a_trl_function_gets_the_trainers_own_tokens_turns_and_step():
+    def shaped(completions, completion_ids, trainer_state, **kwargs):
+        pairs = zip(completions, completion_ids, strict=True)
+        return [100 * trainer_state.global_step + 10 * len(c) + len(ids) for c, ids in pairs]
+
+    turns = [{"role": role, "content": "42"} for role in ("assistant", "tool", "assistant")]
+    given = {
+        "prompts": [[{"role": "user", "content": "6 * 7?"}]] * 2,
+        "completions": [turns, turns[:1]],
+        "completion_ids": [[5] * 9, [5, 6]],
+        "trainer_state": SimpleNamespace(global_step=7, log_history=[object()]),
+    }
+    with Reward(shaped, on_error="raise") as reward:
+        assert reward(**given) == shaped(**given) == [739, 712]
+
+
+def test_poor_first_outputs_do_not_turn_the_trainers_text_into_messages():
+    def brief(completions, **kwargs):
+        return [len(each) < 5 for each in completions]
+
+    with Reward(brief, on_error="raise") as reward:
+        assert reward(completions=["far too long", "longer still", "42"]) == [0, 0, 1]
+
+
+def test_verls_reward_kwargs_reach_the_verifier():
+    def one(solution_str, scales, bonus=0):
+        return scales[solution_str] + bonus
+
+    def batch(solution_strs, scales, **kwargs):
+        return [scales[each] + kwargs["bonus"] for each in solution_strs]
+
+    settings = {"scales": MappingProxyType({"a": 2}), "bonus": 1}
+    lists = {"data_sources": ["d"], "ground_truths": ["a"], "extra_infos": [{}]}
+    for function in (one, batch):
+        with Reward(function, on_error="raise") as reward:
+            assert reward(solution_str="a", **settings)["score"] == 3
+            assert reward(solution_strs=["a"], **lists, **settings)[0]["score"] == 3
 
 
 def test_a_copy_for_another_process_starts_workers_of_its_own(grader):

@@ -7,16 +7,18 @@ import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, Self
 
-from gatewright.core import Attempt, GatewrightError, InputError, Rate, Verdict, Verifier
+from gatewright.core import GatewrightError, InputError, Rate, Verdict, Verifier
 from gatewright.files import load_cases
 from gatewright.files.convert import reply_of
 from gatewright.runner.batches import judge_all
 from gatewright.stats import rate
-from gatewright.verifiers import VerifierLike, load_verifier
+from gatewright.verifiers import Rollout, VerifierLike, load_verifier
 
 Policy = float | Literal["skip", "raise"]
 
 _NOT_COLUMNS = ("completion_ids", "environments")
+_VERL_BATCH = ("data_sources", "solution_strs", "ground_truths", "extra_infos")
+_NOT_SETTINGS = (*_VERL_BATCH, *(name[:-1] for name in _VERL_BATCH), "reward_model_tokenizer")
 
 
 class Reward:
@@ -64,10 +66,10 @@ class Reward:
         if "completions" in kwargs:
             return self._for_trl(*args, **kwargs)
         if "solution_strs" in kwargs:
-            names = "data_sources", "solution_strs", "ground_truths", "extra_infos"
-            return self._for_verl(list(zip(*(kwargs[name] for name in names), strict=True)))
+            calls = zip(*(kwargs[name] for name in _VERL_BATCH), strict=True)
+            return self._for_verl(list(calls), kwargs)
         if "solution_str" in kwargs or len(args) > 2:
-            return self._for_verl([_verl_call(*args, **kwargs)])[0]
+            return self._for_verl([_verl_call(*args, **kwargs)], kwargs)[0]
         raise InputError(
             "Call a Reward as TRL does, with completions=, or verl, with solution_str=."
         )
@@ -83,33 +85,55 @@ class Reward:
             and name not in _NOT_COLUMNS
         }
         rows = [{name: columns[name][at] for name in columns} for at in range(len(completions))]
-        verdicts = self._judge(rows, [reply_of(each, {}) or "" for each in completions])
+        verdicts = self._judge(
+            rows, completions, _trainer_state(given), given.get("completion_ids")
+        )
         if verdicts and callable(log_metric := given.get("log_metric")):
             failed = sum(each.status == "error" for each in verdicts)
             log_metric(f"rewards/{self.__name__}/errors", failed / len(verdicts))
         return list(map(self._paid, verdicts))
 
-    def _for_verl(self, calls: Sequence[tuple[Any, ...]]) -> list[dict[str, float | None]]:
+    def _for_verl(
+        self, calls: Sequence[tuple[Any, ...]], given: Mapping[str, Any]
+    ) -> list[dict[str, float | None]]:
         if self._on_error == "skip":
             raise InputError('verl cannot skip a reward. Give on_error a number, or "raise".')
         rows = [
             {**(extra or {}), "data_source": source, "ground_truth": truth, "extra_info": extra}
             for source, _, truth, extra in calls
         ]
+        settings = {name: _plain(given[name]) for name in given if name not in _NOT_SETTINGS}
         return [
             {
                 "score": self._paid(each),
                 "acc": float(each.accepted),
                 "verifier_error": float(each.status == "error"),
             }
-            for each in self._judge(rows, [call[1] for call in calls])
+            for each in self._judge(rows, [call[1] for call in calls], settings)
         ]
 
-    def _judge(self, rows: Sequence[dict[str, Any]], outputs: Sequence[str]) -> list[Verdict]:
+    def _judge(
+        self,
+        rows: Sequence[dict[str, Any]],
+        completions: Sequence[Any],
+        settings: Mapping[str, Any],
+        ids: Sequence[Sequence[int]] | None = None,
+    ) -> list[Verdict]:
         if not rows:
             return []
         loaded = self._loaded
-        attempts = map(Attempt, load_cases(rows, self._fields), outputs)
+        attempts = (
+            Rollout(
+                case,
+                reply_of(each, {}) or "",
+                completion=each,
+                ids=None if ids is None else ids[at],
+                settings=settings,
+            )
+            for at, (case, each) in enumerate(
+                zip(load_cases(rows, self._fields), completions, strict=True)
+            )
+        )
         found: dict[int, Verdict] = {}
         with loaded.turns:
             judge_all(loaded.verifier, enumerate(attempts), len(rows), found.update)
@@ -164,6 +188,21 @@ class _Loaded:
             self.calls += len(verdicts)
             self.errors += sum(each.status == "error" for each in verdicts)
             self.lowest = min([self.lowest, *rewards])
+
+
+def _trainer_state(given: Mapping[str, Any]) -> dict[str, Any]:
+    """Its steps and epochs travel to the worker. Its history, which only grows, does not."""
+    state = getattr(given.get("trainer_state"), "__dict__", {})
+    kept = {name: v for name, v in state.items() if isinstance(v, int | float | str | None)}
+    return {"trainer_state": kept} if kept else {}
+
+
+def _plain(setting: Any) -> Any:
+    """verl's config has mappings and lists of its own types, which would travel as text."""
+    if isinstance(setting, Mapping):
+        return {key: _plain(each) for key, each in setting.items()}
+    is_list = isinstance(setting, Sequence) and not isinstance(setting, str)
+    return list(map(_plain, setting)) if is_list else setting
 
 
 def _verl_call(

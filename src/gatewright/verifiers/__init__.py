@@ -2,9 +2,11 @@
 
 from gatewright.verifiers.resolve import VerifierLike, combine, load_model, load_verifier, opened
 from gatewright.verifiers.scale import FLOOR_OUTPUTS, Scale, learn_scale
+from gatewright.verifiers.signature import Rollout
 
 __all__ = [
     "FLOOR_OUTPUTS",
+    "Rollout",
     "Scale",
     "VerifierLike",
     "combine",

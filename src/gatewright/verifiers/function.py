@@ -12,7 +12,7 @@ from typing import Any
 from gatewright.core import Attempt, Trace, Verdict, Verifier, VerifierError
 from gatewright.verifiers.fingerprint import fingerprint
 from gatewright.verifiers.results import read_result
-from gatewright.verifiers.signature import Parameter, Signature
+from gatewright.verifiers.signature import Parameter, Rollout, Signature
 from gatewright.workers import Limits, Luggage, Pool, Worker, WorkerLost
 
 # Loading torch or a reward model is slow, and says nothing about any output.
@@ -116,6 +116,8 @@ class FunctionVerifier(Verifier):
             return 0
         alone = [replace(attempt, alone=True) for attempt in attempts]
         conversational = isinstance(attempts[0].case.columns.get("prompt"), list)
+        # A policy's first outputs may well deserve nothing, so that is no sign of a wrong form.
+        is_given_text = isinstance(attempts[0], Rollout) and isinstance(attempts[0].completion, str)
 
         def fit(chat: bool) -> tuple[int, float]:
             self._chat = chat
@@ -123,7 +125,7 @@ class FunctionVerifier(Verifier):
             return len(rewards), sum(rewards)
 
         scored, total = likely = fit(conversational)
-        if scored == len(alone) and (total > 0 or not self._signature.batched):
+        if scored == len(alone) and (total > 0 or is_given_text or not self._signature.batched):
             return len(alone)
         other = fit(not conversational)
         # A penalty that finds nothing to punish in the wrong form is no better for that.

@@ -1,7 +1,7 @@
 """Gives a function what its parameters name."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 from gatewright.core import Attempt, Case, VerifierError
@@ -31,6 +31,17 @@ class Parameter:
     name: str
     kind: str
     required: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Rollout(Attempt):
+    """An attempt from a trainer, which has what must otherwise be made up."""
+
+    # Text, or every message of the completion.
+    completion: object = None
+    ids: Sequence[int] | None = None
+    # Keywords that are the same for a whole batch.
+    settings: Mapping[str, Any] = field(default_factory=dict)
 
 
 class Signature:
@@ -88,6 +99,8 @@ class Signature:
             call["args"] = [values.pop(name) for name in leading if name in values]
         if self.batched:
             call["callbacks"] = [name for name in _CALLBACKS if name in values]
+        if "trainer_state" in values and "trainer_state" in _settings(first):
+            call["objects"] = ["trainer_state"]
         if first.in_thread:
             call["thread"] = True
         if first.traced:
@@ -97,10 +110,14 @@ class Signature:
     def _single(self, attempt: Attempt, row: dict[str, Any], chat: bool) -> dict[str, Any]:
         if self._output is None:
             self.find_output(attempt.case)
-        values = dict(row) if self._takes_any else {}
+        settings = _settings(attempt)
+        values = {**row, **settings} if self._takes_any else {}
         for parameter in self._named:
             if parameter.name == self._output:
-                values[parameter.name] = _completion(attempt.output, chat)
+                values[parameter.name] = _completion(attempt, chat)
+                continue
+            if parameter.name in settings:
+                values[parameter.name] = settings[parameter.name]
                 continue
             try:
                 values[parameter.name] = _look_up(parameter, attempt.case, row, chat)
@@ -116,9 +133,10 @@ class Signature:
         offered: dict[str, Any] = {
             **{name: [row.get(name) for row in rows] for name in set().union(*rows)},
             **dict.fromkeys(("trainer_state", *_CALLBACKS)),
+            **_settings(attempts[0]),
             "prompts": [_prompt(attempt.case, row, chat) for attempt, row in pairs],
-            self._batch_output or "": [_completion(attempt.output, chat) for attempt in attempts],
-            "completion_ids": [_word_ids(attempt.output) for attempt in attempts],
+            self._batch_output or "": [_completion(attempt, chat) for attempt in attempts],
+            "completion_ids": list(map(_ids, attempts)),
         }
         values = dict(offered) if self._takes_any else {}
         for parameter in self._named:
@@ -170,14 +188,22 @@ def _look_up(parameter: Parameter, case: Case, row: dict[str, Any], chat: bool) 
     raise _Missing
 
 
-def _word_ids(output: str) -> list[int]:
-    """There is no tokenizer here: an id a word keeps length and repetition rewards meaningful."""
+def _settings(attempt: Attempt) -> Mapping[str, Any]:
+    return attempt.settings if isinstance(attempt, Rollout) else {}
+
+
+def _ids(attempt: Attempt) -> Sequence[int]:
+    if isinstance(attempt, Rollout) and attempt.ids is not None:
+        return attempt.ids
+    # There is no tokenizer here: an id a word keeps length and repetition rewards meaningful.
     ids: dict[str, int] = {}
-    return [ids.setdefault(word, len(ids)) for word in output.split()]
+    return [ids.setdefault(word, len(ids)) for word in attempt.output.split()]
 
 
-def _completion(output: str, chat: bool) -> object:
-    return [{"role": "assistant", "content": output}] if chat else output
+def _completion(attempt: Attempt, chat: bool) -> object:
+    if chat and isinstance(attempt, Rollout) and isinstance(attempt.completion, list):
+        return attempt.completion
+    return [{"role": "assistant", "content": attempt.output}] if chat else attempt.output
 
 
 def _prompt(case: Case, row: dict[str, Any], chat: bool) -> object:

@@ -39,7 +39,7 @@ import traceback
 import zlib
 from collections.abc import Awaitable, Iterator, Mapping
 from pathlib import Path
-from types import CodeType, FrameType, ModuleType
+from types import CodeType, FrameType, ModuleType, SimpleNamespace
 from typing import Any, NoReturn
 
 STANDARD_LIBRARY = str(Path(os.__file__).parent)
@@ -163,6 +163,8 @@ class Server:
         tracer = Tracer(self.reported) if call.get("trace") else None
         for name in call.get("callbacks", ()):
             call["kwargs"][name] = lambda *_, **__: None
+        for name in call.get("objects", ()):
+            call["kwargs"][name] = SimpleNamespace(**call["kwargs"][name])
         try:
             if tracer:
                 sys.settrace(tracer.enter)
