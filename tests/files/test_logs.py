@@ -177,6 +177,11 @@ def test_lm_eval_counts_a_document_once(tmp_path, first, second):
     assert len(list(read_rows(path))) == 6
 
 
+def test_an_lm_eval_metric_goes_by_its_name_in_the_results_too(tmp_path):
+    path = jsonl(tmp_path / "samples.jsonl", [generated(at, "none", float(at)) for at in range(2)])
+    assert recorded("exact_match,none", path) == recorded("exact_match", path) == (1, 2, 0)
+
+
 @pytest.mark.parametrize(
     ("requests", "target", "acc", "expected"),
     [

@@ -66,14 +66,15 @@ def _read(file: FileSource, filters: _Filters, notes: list[str]) -> Iterator[Rec
         if (own := filters.get(number)) is None:
             continue
         with expecting(_WHAT, f"{file.name}, line {line}"):
-            metrics = next(iter(own.values()))
+            # As its table of results names them.
+            metrics = {f"{key},{name}": v for name in own for key, v in own[name].items()}
+            offered = metrics if len(own) > 1 else next(iter(own.values()))
             if len(own) > 1:
                 names |= dict.fromkeys(own)
-                metrics = {f"{key},{name}": v for name in own for key, v in own[name].items()}
             fields = {"id": sample["doc_id"], **_exchange(sample, seen)}
             kept = {name: value for name, value in sample.items() if name != "target"}
             row = with_lifted(fields | kept | metrics, sample["doc"])
-        verdicts |= {key: None for key, value in metrics.items() if isinstance(value, int | float)}
+        verdicts |= {key: None for key, value in offered.items() if isinstance(value, int | float)}
         yield row
     verdicts.pop("perplexity", None)  # A document's is a log-likelihood, and no grade.
     notes.append(f"Read as lm-eval samples. {verdicts_note(verdicts)}")
