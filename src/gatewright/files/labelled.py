@@ -54,8 +54,10 @@ def labelled(rows: Cases, pairwise: bool = False) -> tuple[Cases, str | None]:
         if _number(each) is not None and (each in unread or numbers >= {-1, 0})
     ]
     if odd or unread.total() > (0 if lacks_a_class else _SLIPS * values.total()):
-        value = (odd or [unread.most_common(1)[0][0]])[0][:40]
-        return rows, f"The labels in {label!r} include {value!r}, and a label is {expected}."
+        value = (odd or [unread.most_common(1)[0][0]])[0]
+        number = list(map(_text, rows.values(label or ""))).index(value) + 1
+        where = f"{value[:40]!r}, first in case {number:,} of {len(rows):,}"
+        return rows, f"The labels in {label!r} include {where}, and a label is {expected}."
     return rows, None
 
 
@@ -86,8 +88,12 @@ def _label_columns(rows: Cases) -> tuple[str | None, list[str]]:
 
 def _decided(rows: Cases, column: str) -> Counter[str]:
     """How often each value stands in the column, but for ties, blanks and the like."""
-    counts = Counter(str(value).strip()[:100] for value in rows.values(column))
+    counts = Counter(map(_text, rows.values(column)))
     return Counter({text: n for text, n in counts.items() if not is_undecided(text)})
+
+
+def _text(value: object) -> str:
+    return str(value).strip()[:100]
 
 
 def is_undecided(text: str) -> bool:
