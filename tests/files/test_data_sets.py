@@ -48,9 +48,8 @@ def test_a_label_means_what_its_class_is_called(tmp_path, names, good):
     )
     cases = load_cases(tmp_path)
     assert [case.columns["label"] for case in cases] == [0, 1]
-    for read in (cases, labelled(cases)[0]):
+    for read in (cases, labelled(cases)[0], load_cases(path)):
         assert [case.label.good for case in read] == [good, not good]
-    assert any("is not read so" in note for note in load_cases(path).notes) == good
 
 
 def test_a_missing_shard_is_noted(tmp_path):

@@ -16,11 +16,10 @@ from gatewright.core.case import FIELDS, Case
 from gatewright.core.errors import InputError
 from gatewright.files.columns import Columns, Values
 from gatewright.files.convert import converter, exchange_of, label_of, rest_of_prompt
-from gatewright.files.data_sets.features import class_names, stored_features
+from gatewright.files.data_sets.features import is_misnumbered
 from gatewright.files.names import NESTED_TARGET, guess_mapping, squash
-from gatewright.files.parquet_rows import parquet_metadata
 from gatewright.files.recognition import sources_for
-from gatewright.files.sources import FileSource, Source
+from gatewright.files.sources import Source
 
 _MAX_COLUMNS = 10_000
 _SAMPLE_ROWS = 1000
@@ -137,25 +136,14 @@ class Cases:
 
     def _as_named(self, label: str) -> str:
         """Data sets often number their classes by the alphabet, which makes "correct" 0."""
-        named, origin = f"{label}_name", self._origin
-        classes: Iterable[tuple[Any, Any]] = ()
-        if named in self.columns:
-            classes = ((row.get(label), row.get(named)) for row in self._rows())
-        elif isinstance(origin, FileSource) and origin.path.suffix.lower() == ".parquet":
-            features = stored_features(parquet_metadata(origin.path))
-            classes = enumerate(class_names(features).get(label, ()))
-        for number, name in classes:
-            meant = label_of(name, self.pairwise)
-            if type(number) is int and meant and meant != label_of(number, self.pairwise):
-                said = f"In {label!r}, {number} stands for {name!r}"
-                if named in self.columns:
-                    self.notes.append(f"{said}, so the labels are read from {named!r}.")
-                    return named
+        named = f"{label}_name"
+        for row in self._rows() if named in self.columns else ():
+            if is_misnumbered(row.get(label), row.get(named), self.pairwise):
                 self.notes.append(
-                    f"{said}, and is not read so. Put the file in a folder of its own, "
-                    "and give that."
+                    f"In {label!r}, {row[label]} stands for {row[named]!r}, so the labels are "
+                    f"read from {named!r}."
                 )
-                break
+                return named
         return label
 
     def _inspect_values(self) -> None:

@@ -10,7 +10,7 @@ from gatewright.core.errors import InputError
 from gatewright.files import logs
 from gatewright.files.compressed import opener_for
 from gatewright.files.data_sets import arrow, hub
-from gatewright.files.data_sets.folders import folder_source
+from gatewright.files.data_sets.folders import folder_source, misnumbered_shard
 from gatewright.files.data_sets.objects import object_source
 from gatewright.files.rows import reading
 from gatewright.files.sources import ConvertedSource, FileSource, MemorySource, Source
@@ -41,6 +41,8 @@ def _at(name: str, path: Path) -> list[Source]:
         start = content.read(64)
     if start.startswith(arrow.SIGNATURES):
         return [ConvertedSource(name, partial(arrow.read_arrow, path), (path,))]
+    if start.startswith(b"PAR1") and (shard := misnumbered_shard(name, path)):
+        return [shard]
     if _PAGE.match(start):
         raise InputError(f"{name} is a web page. Download the raw file, or export CSV or JSON.")
     if path.suffix.lower() in (".yaml", ".yml") and not start.lstrip().startswith((b"{", b"[")):

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
+from gatewright.files.convert import label_of
 from gatewright.files.row import plain
 
 # By column, as the datasets library writes them in JSON.
@@ -26,6 +27,12 @@ def media_columns(features: Features) -> list[str]:
 
 def class_names(features: Features) -> dict[str, list[str]]:
     return {name: names for name in features if (names := _item(features[name]).get("names"))}
+
+
+def is_misnumbered(number: Any, name: Any, pairwise: bool) -> bool:
+    """Whether a class's name is one label, and its number would be read as another."""
+    meant = label_of(name, pairwise)
+    return type(number) is int and meant is not None and meant != label_of(number, pairwise)
 
 
 def readable(

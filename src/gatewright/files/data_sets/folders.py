@@ -2,12 +2,18 @@
 
 import re
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from gatewright.core.errors import InputError
 from gatewright.files.data_sets.arrow import read_arrow
-from gatewright.files.data_sets.features import readable, stored_features
+from gatewright.files.data_sets.features import (
+    class_names,
+    is_misnumbered,
+    readable,
+    stored_features,
+)
 from gatewright.files.json_rows import parse_json
 from gatewright.files.parquet_rows import parquet_metadata, read_parquet
 from gatewright.files.rows import reading
@@ -39,6 +45,15 @@ def folder_source(name: str, folder: Path) -> Source:
                 yield from (_read_shard if shard.suffix == ".parquet" else read_arrow)(shard, notes)
 
     return ConvertedSource(name, read, tuple(shards))
+
+
+def misnumbered_shard(name: str, path: Path) -> Source | None:
+    """A lone Parquet file keeps its own columns, unless its labels need their classes' names."""
+    classes = class_names(stored_features(parquet_metadata(path))).values()
+    numbered = (each for names in classes for each in enumerate(names))
+    if any(is_misnumbered(*each, pairwise=False) for each in numbered):
+        return ConvertedSource(name, partial(_read_shard, path), (path,))
+    return None
 
 
 def _read_shard(path: Path, notes: list[str]) -> Iterator[dict[str, Any]]:
