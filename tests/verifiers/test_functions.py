@@ -198,3 +198,8 @@ def test_a_reward_of_ids_alone_is_batched_and_sees_repeats():
 
     with load_verifier(repeats) as verifier:
         assert [verifier(text, SUMS[0]).reward for text in ("so it is", "so so so")] == [0, 2]
+
+
+def test_a_verl_function_is_paid_its_score_whatever_else_it_logs():
+    with load_verifier(lambda solution_str: {"score": 0.5, "reward": 5}) as verifier:
+        assert verifier("42", SUMS[0]).reward == 0.5

@@ -206,9 +206,9 @@ class FunctionVerifier(Verifier):
                 Verdict.error("memory" if out_of_memory else "raised", self._explain(reply))
             ]
         elif not self._signature.batched:
-            verdicts = [read_result(reply["value"], self.pass_at)]
+            verdicts = [self._read(reply["value"])]
         elif isinstance(reply["value"], list) and len(reply["value"]) == count:
-            verdicts = [read_result(value, self.pass_at) for value in reply["value"]]
+            verdicts = list(map(self._read, reply["value"]))
         else:
             reason = f"returned {reply['value']!r:.100}, not one score for each completion"
             verdicts = [Verdict.error("no-score", reason)]
@@ -216,6 +216,12 @@ class FunctionVerifier(Verifier):
             trace = Trace(frozenset(reply["branches"]), tuple(reply["literals"]))
             return [replace(verdicts[0], trace=trace)]
         return verdicts
+
+    def _read(self, value: Any) -> Verdict:
+        if self._signature.is_verls and isinstance(value, dict) and "score" in value:
+            # verl pays `score`, and only logs any other key.
+            value = {key: item for key, item in value.items() if key.lower() != "reward"}
+        return read_result(value, self.pass_at)
 
     def close(self) -> None:
         self._pool.close()

@@ -64,6 +64,7 @@ class Signature:
                 f"{verifier} names no parameter. Write it as f(output, case); if it is decorated, "
                 "the decorator needs functools.wraps."
             )
+        self.is_verls = not {"solution_str", "solution_strs"}.isdisjoint(names)
         self.notes: list[str] = []
         # Trainers pass a completion as text or as chat messages, depending on the data set.
         self.may_want_chat = "completions" in names or self._output == "completion"
