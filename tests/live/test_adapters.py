@@ -84,6 +84,12 @@ def test_an_inspect_task_brings_its_cases_as_the_model_would_see_them(write):
         assert verifier("It is 41", rows[0]).accepted and verifier("41 or 7", rows[0]).rejected
 
 
+def test_a_task_without_outputs_to_score_says_so(write):
+    needs.require(["inspect_ai"])
+    with pytest.raises(gatewright.InputError, match="brings cases, but no outputs"):
+        gatewright.score(write("tasks.py", TASKS) + ":capitals")
+
+
 def test_what_inspect_would_count_as_zero_stays_an_error(write):
     needs.require(["inspect_ai"])
     write("tasks.py", TASKS)

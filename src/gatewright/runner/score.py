@@ -16,7 +16,7 @@ from gatewright.runner.batches import Progress, judge_all
 from gatewright.runner.cluster import Backend, backend
 from gatewright.runner.ledger import Ledger
 from gatewright.runner.references import adapt_to, check_references
-from gatewright.runner.supplied import CasesLike, cases_for
+from gatewright.runner.supplied import OWN_CASES, CasesLike, cases_for
 from gatewright.stats import rate
 from gatewright.store import Record, RunWriter
 from gatewright.verifiers import Scale, VerifierLike, opened
@@ -130,6 +130,11 @@ def field_to_score(rows: Cases, judge: Verifier) -> str:
         return "output"
     if "reference" in rows.mapping:
         return "reference"
+    if rows.source == OWN_CASES:
+        raise InputError(
+            f"{judge.name} brings cases, but no outputs to score. Give a file of outputs after "
+            "it, or name a column with --field output=COLUMN."
+        )
     raise InputError(
         f"{rows.source} has no outputs to score (its columns are {', '.join(rows.columns[:30])}). "
         "Name the column with --field output=COLUMN."

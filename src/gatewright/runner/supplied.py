@@ -9,6 +9,8 @@ from gatewright.files import Cases, load_cases
 
 CasesLike = str | os.PathLike[str] | Iterable[Mapping[str, Any] | Case]
 
+OWN_CASES = "its own cases"
+
 _MAX_OWN_CASES = 1000
 
 
@@ -23,7 +25,7 @@ def cases_for(
             f"{verifier.name} brings no cases of its own. Give a file of cases after it."
         )
     rows = load_cases(own[:_MAX_OWN_CASES], fields)
-    rows.source = "its own cases"
+    rows.source = OWN_CASES
     if len(own) > _MAX_OWN_CASES:
         return rows.noting(f"Only the first {_MAX_OWN_CASES:,} of its own cases were taken.")
     return rows
