@@ -190,3 +190,9 @@ def test_a_context_column_stays_a_column(write):
     assert judged("checks.py:grounded", "42", {**CASE, "context": "It is 42."}).accepted
     with pytest.raises(VerifierError, match="file://"):
         judged("checks.py:grounded", "42")
+
+
+@pytest.mark.parametrize(("typed", "meant"), [("Fixd", "Fixed"), ("reward_func", "reward_funcs")])
+def test_a_mistyped_class_or_list_is_suggested(write, typed, meant):
+    with pytest.raises(VerifierError, match=f"the nearest is {meant}"):
+        judged(write("rewards.py", REWARDS) + f":{typed}", "42")

@@ -6,6 +6,7 @@ relative. An adapter imports its tool, and is itself imported only when that too
 
 from __future__ import annotations
 
+import difflib
 import importlib
 import inspect
 from collections.abc import Callable, Mapping, Sequence
@@ -80,6 +81,10 @@ def _look_up(found: Any, path: Sequence[str]) -> Any:
     for name in path:
         if not hasattr(found, name):
             offered = [key for key, value in vars(found).items() if inspect.isfunction(value)]
+            # A class, an instance or a list of rewards can be a verifier too.
+            nearest = difflib.get_close_matches(name, dir(found), 1, 0.75)
+            if nearest and nearest[0] not in offered[:20]:
+                raise Unusable(f"no {name!r} there; the nearest is {nearest[0]}")
             raise Unusable(f"no {name!r} there; its functions are {', '.join(offered[:20])}")
         is_method = inspect.isclass(found) and inspect.isfunction(
             inspect.getattr_static(found, name)
