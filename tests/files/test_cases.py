@@ -111,6 +111,11 @@ def test_an_unknown_column(wanted, nearest):
         one({"answer": 1, "doc": {"gold": 2}}, target=wanted)
 
 
+def test_a_column_that_is_nothing_like_it_is_not_suggested():
+    with pytest.raises(InputError, match=r"are 'id', 'answer'\.$"):
+        one({"id": 1, "answer": 2}, target="gold")
+
+
 def test_a_column_that_only_the_last_row_has(tmp_path):
     cases = load_cases(jsonl(tmp_path / "a.jsonl", [{"prompt": "a"}] * 2000 + [{"label": "bad"}]))
     assert (len(cases), cases.columns) == (2001, ["prompt", "label"])

@@ -64,7 +64,7 @@ class Columns:
             for key in nested
         ]
         choices = {squash(name): name for name in [*paths, *self.names]}
-        nearest = get_close_matches(squash(wanted), choices, n=1, cutoff=0)
+        nearest = get_close_matches(squash(wanted), choices, n=1, cutoff=0.5)
         listed = ", ".join(map(repr, self.names[:_MAX_LISTED]))
         more = " and more" if len(self.names) > _MAX_LISTED else ""
         hint = f" The nearest is {choices[nearest[0]]!r}." if nearest else ""
