@@ -31,6 +31,12 @@ def test_a_port_against_its_original(cli, write):
     assert "Agreement is no evidence of quality" in again.stdout
 
 
+def test_the_conclusion_tells_other_rewards_from_other_verdicts(cli, write):
+    write("rows.jsonl", [{"a": 1, "b": 0}, {"a": 0.25, "b": 0}, {"a": 1, "b": 1}])
+    said = cli("compare", "column:a", "column:b", "rows.jsonl").stdout
+    assert "2 disagreements (1 in the reward alone) on 3 outputs." in said
+
+
 def test_the_paired_tests():
     cells = [(1, 1, 1)] * 30 + [(1, 0, 1)] * 9 + [(1, 0, 0)] * 3 + [(0, 1, 0)] * 2
     rows = [dict(zip(("a", "b", "label"), each, strict=True)) for each in cells]

@@ -50,8 +50,8 @@ def sheet(run: Run) -> Sheet:
 
 def conclusion(run: Run) -> str:
     result = run.result
-    known = sum(each["known"] for each in result["disagreements"])
-    new = len(result["disagreements"]) - known
+    measures = [each["measure"] for each in result["disagreements"] if not each["known"]]
+    new, known = len(measures), len(result["disagreements"]) - len(measures)
     outputs, errors = (
         wording.counted(result["differing"]["total"], "output"),
         result["agreement"]["errors"],
@@ -59,6 +59,8 @@ def conclusion(run: Run) -> str:
     if result["status"] == "inconclusive":
         return f"Inconclusive: {errors:,} of {outputs} got no verdict."
     found = wording.counted(new, "disagreement") if new else "No disagreement"
+    if only_rewards := measures.count("reward"):
+        found += f" ({only_rewards:,} in the reward alone)"
     return f"{found} on {outputs}" + f", beside {known:,} known" * bool(known) + "."
 
 
