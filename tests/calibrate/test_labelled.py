@@ -107,7 +107,7 @@ def test_labels_on_another_scale_are_refused(labels):
 
 def test_ratings_of_1_and_2_on_single_outputs_are_not_taken_for_pairs():
     rows = [{"output": "a", "label": each, "said": 1} for each in (1, 2, 2)]
-    with pytest.raises(InputError, match="include '2', first in case \\d"):
+    with pytest.raises(InputError, match=r"include '2', first in case \d"):
         gatewright.calibrate("column:said", rows)
 
 
