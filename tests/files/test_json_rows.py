@@ -48,6 +48,8 @@ def test_utf16(read):
         {"prompt": "a", "tests": [{"input": 1}]},
         {"messages": [{"role": "user", "content": "a"}]},
         {"text": "a"},
+        {"task": {"prompt": "a"}},
+        {"answer": {"1": "a", "2": "b"}},
     ],
 )
 def test_a_single_object_is_one_row(read, row):
@@ -76,8 +78,10 @@ def test_nan_is_a_missing_value(read):
         ('{"a": "cut\n{"a": 2}', "lines 1 to 2: not valid JSON"),
         ('[\n{"a": 1},\n"b"]', "line 3: a row must be a JSON object"),
         ('{"train": [{"a": 1}], "test": [{"a": 2}]}', "could be the rows (train, test)"),
-        ('{"prompt": {"0": "a"}, "answer": {"0": "b"}}', 'orient="records"'),
-        ('{"prompt": ["a", "b"], "answer": [1, 2]}', 'orient="records"'),
+        ('{"prompt": {"en": "a"}, "answer": {"en": "b"}}', 'orient="records"'),
+        ('{"output": ["a", "b"], "answer": [1, 2]}', 'orient="records"'),
+        ('{"columns": ["a"], "data": [[1], [1, 2]]}', "row 2 of 'data': its cells do not match"),
+        ('{"prompt": {"0": ' + "[" * 100 + "]" * 100 + "}}", "line 1: values are nested more"),
         ('{"a": 1}\n{"a": ' + "[" * 100 + "]" * 100 + "}", "line 2: values are nested more"),
         ("[" * 100_000, "line 1: values are nested more"),
         ('{"a": ' + "9" * 5000 + "}", "line 1: a number has thousands of digits"),

@@ -1,5 +1,9 @@
 """Files as people type, paste, join and download them."""
 
+import json
+from pathlib import Path
+
+import pandas as pd
 import pytest
 
 from gatewright.core.errors import InputError
@@ -29,6 +33,54 @@ def test_the_same_two_cases(load, text):
     assert [(case.prompt, case.target) for case in load(text)] == [("a", "1"), ("b", "2")]
 
 
+FRAME = pd.DataFrame({"question": ["a/b", "é"], "answer": [1, 2], "tags": [["x"], []]})
+
+
+@pytest.mark.parametrize("orient", ["columns", "index", "split", "records"])
+def test_a_frame_as_pandas_saves_it(load, orient):
+    assert list(load(FRAME.to_json(orient=orient)).originals()) == FRAME.to_dict("records")
+    assert len(load(FRAME[:1].to_json(orient=orient, indent=2))) == 1
+    assert [case.prompt for case in load(FRAME[["question"]].to_json(orient=orient))] == [
+        "a/b",
+        "é",
+    ]
+
+
+def test_an_object_of_columns(load):
+    cases = load(json.dumps(FRAME.to_dict("list")))
+    assert list(cases.originals()) == FRAME.to_dict("records")
+    assert cases.notes == ["Read each entry of the object as a column."]
+
+
+@pytest.mark.parametrize(
+    ("orient", "ids"), [("index", ["p", "q"]), ("split", ["p", "q"]), ("columns", [7, 3])]
+)
+def test_an_index_that_is_no_count_gives_the_ids(load, orient, ids):
+    cases = load(FRAME.set_axis(ids).to_json(orient=orient))
+    assert [(case.id, case.target) for case in cases] == [(str(ids[0]), 1), (str(ids[1]), 2)]
+
+
+@pytest.mark.parametrize("below", ["Total;;1", " SUMME: ;;1\n;;\nAverage;;0,5", ";Mean;50%"])
+@pytest.mark.parametrize("name", ["cases.csv", "cases.xlsx"])
+def test_totals_under_a_table_are_no_case(load, name, below):
+    text = f"question;output;label\na;x;1\nb;y;0\n{below}\n"
+    if name.endswith(".xlsx"):
+        lines = pd.DataFrame(line.split(";") for line in text.splitlines())
+        lines.to_excel("saved.xlsx", header=False, index=False)
+        text = Path("saved.xlsx").read_bytes()
+    cases = load(text, name)
+    assert [case.prompt for case in cases] == ["a", "b"]
+    assert "Skipped the row of totals on line 4." in cases.notes
+
+
+@pytest.mark.parametrize(
+    "below", ["Sum,5,1", "Total,,good", "Total,,", "Total,,1\nc,z,1", "Total cost?,,1"]
+)
+def test_a_case_that_only_resembles_totals_is_kept(load, below):
+    cases = load(f"question,output,label\na,x,1\n{below}\n")
+    assert [case.prompt for case in cases] == ["a", *(e.split(",")[0] for e in below.split("\n"))]
+
+
 def test_bars_and_quotes_in_markdown(load):
     [case] = load('|question|answer|\n|-|-|\n|"Hi" or \\|x\\|| |\n')
     assert (case.prompt, case.target) == ('"Hi" or |x|', "")
@@ -54,7 +106,6 @@ def test_an_instruction_with_its_input(load):
 @pytest.mark.parametrize(
     ("name", "content", "cause"),
     [
-        ("a.json", '{"columns": ["prompt"], "index": [0], "data": [["a"]]}', 'orient="records"'),
         ("a.txt", "{'prompt': 'a', 'answer': 1}\n", "JSON has double quotes"),
         ("a.yaml", "- prompt: a\n", "is YAML"),
         ("a.csv", "<!DOCTYPE html>\n<p>Sign in, please\n", "is a web page"),

@@ -10,6 +10,7 @@ from typing import Any
 
 from gatewright.core.errors import InputError
 from gatewright.files.chat import turns_of
+from gatewright.files.json_frames import frame_rows
 from gatewright.files.names import CONTENT_NAMES, squash
 from gatewright.files.row import MAX_CHARACTERS, MAX_DEPTH, TOO_DEEP, Row, is_too_deep
 
@@ -126,9 +127,14 @@ def _records(
 
     documents = list(members(0, ""))
     for start, end, value in documents:
+        is_lone = len(documents) == 1 and isinstance(value, dict)
         if isinstance(value, list):
             yield from members(start + 1, "]")
-        elif len(documents) == 1 and (key := _key_of_rows(path, value)) is not None:
+        elif is_lone and (rows := frame_rows(path, value, notes)):
+            # A row's text is spread over the document, so the depth is checked for all at once.
+            _row(path, first_line, value, text)
+            yield from ((start, start, row) for row in rows)
+        elif is_lone and (key := _key_of_rows(path, value)) is not None:
             notes.append(f"Read the rows under {key!r}, and nothing beside them.")
             parts = members(start + 1, "}")
             starts = {name[2]: held[0] for name, held in zip(parts, parts, strict=True)}
@@ -137,15 +143,8 @@ def _records(
             yield start, end, value
 
 
-def _key_of_rows(path: Path, document: Any) -> str | None:
+def _key_of_rows(path: Path, document: dict[str, Any]) -> str | None:
     """The key under which a lone object holds the rows, or None if it is a row itself."""
-    if not isinstance(document, dict):
-        return None
-    if _is_not_by_row(document):
-        raise InputError(
-            f"{path}: the object is laid out by column or by id. Save a list with one object "
-            'for each row (in pandas, orient="records").'
-        )
     if list(document.values()) == [[]]:
         return str(*document)
     lists = [
@@ -162,24 +161,6 @@ def _key_of_rows(path: Path, document: Any) -> str | None:
             "Save the one you mean as a file of its own."
         )
     return lists[0] if lists else None
-
-
-def _is_not_by_row(document: dict[str, Any]) -> bool:
-    values = list(document.values())
-    if len(values) < 2:
-        return False
-    if {"columns", "data"} <= document.keys() <= {"columns", "data", "index"}:
-        data = document["data"]
-        if isinstance(data, list) and data and isinstance(data[0], list):
-            return True
-    if all(isinstance(value, dict) for value in values):
-        return all(value.keys() == values[0].keys() for value in values)
-    return all(
-        isinstance(value, list)
-        and len(value) == len(values[0]) > 1
-        and not isinstance(value[0], dict)
-        for value in values
-    )
 
 
 def _parse(path: Path, text: str, start: int, first_line: int) -> tuple[Any, int]:

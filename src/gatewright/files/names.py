@@ -36,6 +36,7 @@ def _squashed(*names: str) -> frozenset[str]:
 
 USUAL_NAMES = _squashed(*_NAMES.values())
 OUTPUT_NAMES = _squashed(_NAMES["output"], "candidate")
+PROMPT_NAMES = _squashed(_NAMES["prompt"])
 CONTENT_NAMES = _squashed(_NAMES["prompt"], _NAMES["target"], _NAMES["output"])
 
 

@@ -12,6 +12,7 @@ from gatewright.files.parquet_rows import read_parquet
 from gatewright.files.row import Row
 from gatewright.files.table_rows import read_table
 from gatewright.files.text import read_lines
+from gatewright.files.totals import without_totals
 from gatewright.files.workbook_rows import read_workbook
 
 _JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
@@ -69,7 +70,7 @@ def _reader(
     if signature.startswith(b"PAR1"):
         return read_parquet(path)
     if signature.startswith(b"PK\x03\x04"):
-        return read_workbook(path, notes)
+        return without_totals(read_workbook(path, notes), notes)
     for start, remedy in _UNREAD_FORMATS.items():
         if signature.startswith(start):
             raise InputError(f"{path} is {remedy}.")
@@ -84,7 +85,7 @@ def _reader(
                 raise InputError(f"{path}, line {number}: remove the ``` lines around the rows.")
             if path.suffix.lower() in _JSON_SUFFIXES or _opens_json(line):
                 return read_json(path, chain([line], lines), number, notes)
-            return table(path, chain([line], lines), number, notes)
+            return without_totals(table(path, chain([line], lines), number, notes), notes)
     return iter(())
 
 
