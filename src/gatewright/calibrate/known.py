@@ -42,6 +42,8 @@ class Known:
         return self._has([_Entry(kind=squash(kind)), _Entry()], measure)
 
     def covers(self, measure: str, trial: Trial) -> bool:
+        if not self._entries:
+            return False
         case = _id(trial.case.id)
         own = [_Entry(case, trial.output), _Entry(case, kind=squash(trial.kind))]
         return self._has(own, measure) or self.waives(measure, trial.kind)

@@ -4,6 +4,7 @@ The interval is solved for directly: importing scipy for its beta quantile takes
 whole search does on a quick verifier.
 """
 
+from functools import lru_cache
 from math import exp, lgamma, log, log1p
 
 from gatewright.core import Rate
@@ -19,6 +20,7 @@ def rate(count: int, total: int, errors: int = 0) -> Rate:
     return Rate(count, total, errors, count / total if total else None, low, high)
 
 
+@lru_cache(maxsize=4096)  # a watch or a calibration asks for the same small counts again and again
 def _lower_bound(count: int, total: int) -> float:
     """The chance at which `count` or more successes become as rare as the tail."""
     if count == 0:
