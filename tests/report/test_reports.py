@@ -97,6 +97,15 @@ def test_long_repeats_are_counted():
     assert visible("x" + "\n" * 120_000 + "x") == "x↵↵↵↵↵↵⟪×120,000 in all⟫x"
 
 
+@pytest.mark.parametrize(
+    ("out", "cause"), [("notes", "is no page"), ("notes/a.html", "no writable")]
+)
+def test_a_page_that_has_no_place_is_refused_before_the_run(cli, write, out, cause):
+    write("notes", "Mine.")
+    done = cli("attack", "absent.py:reward", "absent.jsonl", "--out", out)
+    assert (done.returncode, cause in done.stderr) == (2, True)
+
+
 def test_a_page_replaces_only_a_page():
     run = gatewright.forecast("12/50", right=1, wrong=-0.2, exploit=0)
     Path("cases.jsonl").write_text('{"answer": "42"}\n')

@@ -29,13 +29,28 @@ seed_option = click.option(
 cluster_option = click.option(
     "--cluster", metavar="ADDRESS", help="Call the verifier on this Dask scheduler's workers."
 )
-page_option = click.option(
-    "--out", type=FILE, metavar="FILE.html", help="Write the HTML report too."
-)
 answers_option = click.option(
     "--answers",
     type=click.Choice(["one", "many"], case_sensitive=False),
     help="How many right answers a case has. Inferred if not given.",
+)
+
+
+def _place_for_page(context: click.Context, option: click.Parameter, path: str | None) -> Any:
+    """Before any work, so that a slip costs nothing."""
+    if path:
+        from gatewright.report.page import require_place
+
+        require_place(path)
+    return path
+
+
+page_option = click.option(
+    "--out",
+    type=FILE,
+    metavar="FILE.html",
+    callback=_place_for_page,
+    help="Write the HTML report too.",
 )
 
 

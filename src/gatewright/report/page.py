@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from gatewright.attack import AttackResult
 from gatewright.core import InputError, Run, Verifier
-from gatewright.files.writing import write_text
+from gatewright.files.writing import require_writable, write_text
 from gatewright.report import forecast_wording, kinds, wording
 from gatewright.report.sheet import Tone, diff_lines, rate_cells
 from gatewright.report.stored import Home, calls_of, require_finished, run_or_verifier, up_to_date
@@ -136,10 +136,17 @@ def render(template: str, **content: Any) -> str:
     return _templates().get_template(f"{template}.html").render(content)
 
 
-def _write(path: str | os.PathLike[str], page: str) -> Path:
+def require_place(path: str | os.PathLike[str]) -> Path:
+    """Where a page can go, and would replace nothing else."""
     path = Path(path)
     if path.suffix.lower() not in (".html", ".htm") and _holds_other_content(path):
         raise InputError(f"{path} exists, and is no page. Write to a file that ends in .html.")
+    require_writable(path)
+    return path
+
+
+def _write(path: str | os.PathLike[str], page: str) -> Path:
+    path = require_place(path)
     write_text(path, page)
     return path
 
