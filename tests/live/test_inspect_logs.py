@@ -3,9 +3,10 @@
 import subprocess
 import sys
 
+import pytest
 from live.needs import require
 
-from gatewright import load_cases
+from gatewright import InputError, load_cases
 
 # In a process of its own, since Inspect patches zipfile and takes over logging.
 EVAL = """
@@ -46,3 +47,11 @@ def test_a_fresh_log(tmp_path, monkeypatch):
     assert cases[0].prompt.endswith("Sky?\n\nA) red\nB) blue")
     assert cases[0].columns.items() >= {"input": "Sky?", "metadata": {"level": 1}}.items()
     assert cases[0].columns["includes"] == 1
+
+
+def test_a_log_in_memory_points_to_its_file():
+    require(["inspect_ai"])
+    from inspect_ai.log import EvalLog
+
+    with pytest.raises(InputError, match=r"Give its path, log\.location"):
+        load_cases(EvalLog.model_construct())

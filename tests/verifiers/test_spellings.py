@@ -196,3 +196,11 @@ def test_a_context_column_stays_a_column(write):
 def test_a_mistyped_class_or_list_is_suggested(write, typed, meant):
     with pytest.raises(VerifierError, match=f"the nearest is {meant}"):
         judged(write("rewards.py", REWARDS) + f":{typed}", "42")
+
+
+def test_a_factory_that_is_named_without_brackets_gets_a_hint(write):
+    write("made.py", "def bare(): return len\ndef set_up(strict=True): return lambda output: 1")
+    assert "write () after its name" in judged("made.py:set_up", "42").reason
+    with pytest.raises(VerifierError, match=r"write \(\) after its name"):
+        judged("made.py:bare", "42")
+    assert judged("made.py:set_up()", "42").reward == 1

@@ -9,6 +9,7 @@ from gatewright.core.label import preference
 from gatewright.core.verdict import status_at
 
 DEFAULT_PASS_AT = 1.0
+CALL_A_FACTORY = "If it builds the verifier, write () after its name."
 
 _REWARD_KEYS = ("reward", "score", "value")
 _DECISION_KEYS = ("pass", "passed", "accept", "accepted", "correct", "is_correct", "ok", "verdict")
@@ -43,6 +44,8 @@ def read_result(value: Any, pass_at: float | None) -> Verdict:
 
 def _read_score(value: Any, pass_at: float | None) -> Verdict:
     score = _score(value)
+    if score is None and value == "<function>":
+        return Verdict.error("no-score", f"returned a function. {CALL_A_FACTORY}")
     if score is None:
         return Verdict.error("no-score", f"returned {value!r:.100}, which is no score")
     if isinstance(score, bool) and pass_at is None:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from gatewright.core import Attempt, Case, VerifierError
+from gatewright.verifiers.results import CALL_A_FACTORY
 
 # In order of precedence, for a function that has more than one of them.
 _OUTPUT = (
@@ -62,7 +63,7 @@ class Signature:
         if not names:
             raise VerifierError(
                 f"{verifier} names no parameter. Write it as f(output, case); if it is decorated, "
-                "the decorator needs functools.wraps."
+                f"the decorator needs functools.wraps. {CALL_A_FACTORY}"
             )
         self.is_verls = not {"solution_str", "solution_strs"}.isdisjoint(names)
         self.notes: list[str] = []

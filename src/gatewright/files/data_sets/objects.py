@@ -36,6 +36,8 @@ def object_source(name: str, given: Any) -> Source | None:
         return _source(name, lambda: frame.iter_rows(named=True), {})
     if _is(given, "pyarrow", "Table"):
         return _source(name, lambda: records_of(given), {})
+    if _is(given, "inspect_ai.log", "EvalLog"):
+        raise InputError("An Inspect log is read from its file. Give its path, log.location.")
     return None
 
 

@@ -21,7 +21,10 @@ def adapt(
     if functions and all(isinstance(each, (list, tuple)) and len(each) == 2 for each in functions):
         functions, weights = [each[0] for each in functions], weights or [e[1] for e in functions]
     if not functions or not all(map(callable, functions)):
-        raise Unusable("a list of rewards must hold functions; wrap a reward model in one")
+        raise Unusable(
+            "a list of rewards must hold functions; wrap a reward model in one, and join other "
+            "tools' metrics with all_of in gatewright.toml"
+        )
     weights = _weights_in(beside) if weights is None else weights
     weights = [1.0] * len(functions) if weights is None else [float(each) for each in weights]
     if len(weights) != len(functions):
