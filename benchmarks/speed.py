@@ -55,13 +55,14 @@ with open(sys.argv[2]) as source, open("plain.jsonl", "w") as scored:
         row["reward"] = reward(row["output"], row["answer"])
         scored.write(json.dumps(row) + "\\n")
 """
-# No model and no solver, only `score` on outputs that are already there.
+# No model and no solver, only `score` on outputs that are already there. The log is not saved:
+# write_eval_log's time grows with the square of the samples, and would drown that of scoring.
 INSPECT = """\
 import json
 import sys
 
 import inspect_ai
-from inspect_ai.log import EvalConfig, EvalDataset, EvalLog, EvalSample, EvalSpec, write_eval_log
+from inspect_ai.log import EvalConfig, EvalDataset, EvalLog, EvalSample, EvalSpec
 from inspect_ai.model import ModelOutput
 from inspect_ai.scorer import Score, mean, scorer
 
@@ -89,7 +90,6 @@ spec = EvalSpec(
 )
 log = EvalLog(status="success", eval=spec, samples=samples)
 log = inspect_ai.score(log, trivial(), display="none", copy=False)
-write_eval_log(log, "scored.eval")
 assert log.results.scores[0].scored_samples == len(samples)
 """
 JUDGE = """\
@@ -179,7 +179,7 @@ def score_figures(options: argparse.Namespace) -> Iterator[Figure]:
 
 
 def inspect_figures(options: argparse.Namespace) -> Iterator[Figure]:
-    count = options.inspect_rows
+    count = options.inspect_rows or options.rows
     times, said = ratio(
         lambda: cost_of(sys.executable, "with_inspect.py", cases(count)).seconds,
         lambda: statistics.median(scored("rewards.py:trivial", count).seconds for _ in range(3)),
@@ -287,7 +287,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(PARTS))
     parser.add_argument("--rows", type=int, default=200_000, metavar="N")
-    parser.add_argument("--inspect-rows", type=int, default=10_000, metavar="N")
+    parser.add_argument("--inspect-rows", type=int, metavar="N", help="if not as many as --rows")
     parser.add_argument("--turns", type=int, default=5, metavar="N")
     parser.add_argument("--delays", type=float, nargs="+", default=[1, 0.25], metavar="SECONDS")
     options, are_met = parser.parse_args(), []
