@@ -2,9 +2,11 @@
 
 import math
 from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import chain, islice
+from queue import Empty, SimpleQueue
 from typing import Generic, TypeVar
 
 from gatewright.core import Attempt, Verdict, Verifier
@@ -13,6 +15,7 @@ from gatewright.runner.cluster import Backend, Cluster
 Tag = TypeVar("Tag")
 # Called with the calls made and the calls planned.
 Progress = Callable[[int, int], None]
+_Job = Future[list[Verdict]]
 
 _MAX_BATCH = 256
 _DELIVER_SECONDS = 0.05
@@ -47,6 +50,16 @@ def _judge(
     return verdicts
 
 
+def _newly_ended(ended: SimpleQueue[_Job]) -> list[_Job]:
+    """Waits a moment for the first. `wait` would go through every running job at each call."""
+    jobs = []
+    with suppress(Empty):
+        jobs.append(ended.get(timeout=_DELIVER_SECONDS))
+        while True:
+            jobs.append(ended.get_nowait())
+    return jobs
+
+
 def judge_all(
     verifier: Verifier,
     work: Iterable[tuple[Tag, Attempt]],
@@ -66,14 +79,15 @@ def judge_all(
     if verifier.metered or singly:
         size = 1  # a request that stalls then holds up no other
     pool = executor or ThreadPoolExecutor(threads)
-    running: dict[Future[list[Verdict]], _Batch[Tag]] = {}
+    running: dict[_Job, _Batch[Tag]] = {}
+    ended: SimpleQueue[_Job] = SimpleQueue()
     remaining = iter(work)
 
     # Held until the server answers again, so that a run which an outage stops asks them anew.
     unanswered: list[tuple[Tag, Verdict]] = []
 
-    def deliver_ready() -> None:
-        ready = list(chain.from_iterable(batch.take() for batch in running.values()))
+    def deliver_ready(jobs: Iterable[_Job]) -> None:
+        ready = list(chain.from_iterable(running[job].take() for job in jobs))
         if verifier.metered:
             unanswered.extend(pair for pair in ready if pair[1].fault in _UNANSWERED)
             ready = [pair for pair in ready if pair[1].fault not in _UNANSWERED]
@@ -88,14 +102,16 @@ def judge_all(
                 batch = _Batch(tags)
                 job = pool.submit(_judge, verifier, attempts, batch.verdicts, batch.abandoned)
                 running[job] = batch
+                job.add_done_callback(ended.put)
             if not running:
                 if unanswered:
                     deliver(unanswered)
                 return
-            done, _ = wait(running, _DELIVER_SECONDS, FIRST_COMPLETED)
+            done = _newly_ended(ended)
             for job in done:
                 running[job].verdicts = job.result()
-            deliver_ready()
+            # Only a batch of several has verdicts to give before it ends.
+            deliver_ready(running if size > 1 else done)
             for job in done:
                 del running[job]
     except BaseException:
@@ -106,7 +122,7 @@ def judge_all(
         while not all(job.done() for job in running):
             verifier.close()
             wait(running, _DELIVER_SECONDS)
-        deliver_ready()
+        deliver_ready(running)
         raise
     finally:
         if executor is None:
