@@ -180,6 +180,7 @@ def score_figures(options: argparse.Namespace) -> Iterator[Figure]:
 
 def inspect_figures(options: argparse.Namespace) -> Iterator[Figure]:
     count = options.inspect_rows or options.rows
+    cost_of(sys.executable, "with_inspect.py", cases(10))  # to compile Inspect's bytecode
     times, said = ratio(
         lambda: cost_of(sys.executable, "with_inspect.py", cases(count)).seconds,
         lambda: statistics.median(scored("rewards.py:trivial", count).seconds for _ in range(3)),
@@ -247,14 +248,20 @@ class ScriptedServer:
                 self.last = time.perf_counter()
 
 
+def judged(server: ScriptedServer, count: int) -> Cost:
+    Path("gatewright.toml").write_text(JUDGE.format(port=server.port, in_flight=IN_FLIGHT))
+    cost = cost_of(GATEWRIGHT, "score", "judge", cases(count, "long"), "--json")
+    Path("gatewright.toml").unlink()
+    if json.loads(cost.printed)["pass_rate"]["count"] != count:
+        raise RuntimeError(f"Not every reply was read: {cost.printed}")
+    return cost
+
+
 def judge_figures(options: argparse.Namespace) -> Iterator[Figure]:
+    judged(ScriptedServer(0), 10)  # to compile the model client's bytecode
     for delay in options.delays:
         server, count = ScriptedServer(delay), IN_FLIGHT * round(30 / delay)
-        Path("gatewright.toml").write_text(JUDGE.format(port=server.port, in_flight=IN_FLIGHT))
-        cost = cost_of(GATEWRIGHT, "score", "judge", cases(count, "long"), "--json")
-        Path("gatewright.toml").unlink()
-        if json.loads(cost.printed)["pass_rate"]["count"] != count:
-            raise RuntimeError(f"Not every reply was read: {cost.printed}")
+        cost = judged(server, count)
         ideal = count * delay / IN_FLIGHT
         whole, running = ideal / cost.seconds, ideal / (server.last - server.first)
         said = f"{whole:.1%} ({running:.1%} from the first request on; {server.peak} in flight)"
