@@ -80,7 +80,8 @@ def test_a_spreadsheets_total_is_no_call_and_what_cannot_be_read_is_noted(write)
     table = ["Time;Prompt;Completion;Seconds", "2024-12-23;A?;a;", "01/02/2024;B?;b;2 s", "Sum;;;9"]
     done, kept = harvested(write("log.csv", "\n".join(table)))
     assert [(each.time, each.seconds) for each in kept] == [(1734912000, None), (None, None)]
-    assert list(done.skipped) == ["no_request"]
+    assert not done.skipped
+    assert "row of totals on line 4" in str(done.notes)
     for what in ("time", "duration"):
         assert f"{what} of 1 of the rows in log.csv cannot be read, from line 3" in str(done.notes)
 
