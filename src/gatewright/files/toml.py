@@ -15,7 +15,7 @@ Place = Sequence[str | int]
 
 # A text that is never closed matches too, or every quote in it would start another search.
 _TEXT_OR_COMMENT = re.compile(
-    r'''(?s)"""(?:\\.?|[^\\])*?(?:"{3,5}|\Z)|"(?:\\.|[^"\\\n])*+"?'''
+    r'''(?s)"""(?:\\.?|[^\\])*?(?:"{3,5}|\Z)|"(?>\\.|[^"\\\n])*+"?'''
     r"""|'''.*?(?:'{3,5}|\Z)|'[^'\n]*+'?|#[^\n]*"""
 )
 _FAULT = re.compile(r"(?s)(.*?)(?: \(at (?:line (\d+), column \d+|end of document)\))?")

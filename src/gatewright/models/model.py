@@ -19,7 +19,7 @@ _CONTROL_TOKEN = (
     r"<[|｜][^\s<>]{1,40}>|<\w{1,20}\|>|</?s>|<</?SYS>>|<(?:bos|eos|(?:start|end)_of_turn)>"
     r"|\[/?(?:INST|SYSTEM_PROMPT|TOOL_CALLS|TOOL_RESULTS|AVAILABLE_TOOLS)\]"
 )
-_URL = re.compile(r"https?://(?:(?:[\w-]+\.?)++|\[[\w:.]+\])(?::(?P<port>\d{1,5}))?(?:/[^\s?#@]*)?")
+_URL = re.compile(r"https?://(?:(?>[\w-]+\.?)++|\[[\w:.]+\])(?::(?P<port>\d{1,5}))?(?:/[^\s?#@]*)?")
 # Words in one letter case, where a key is a long run of both.
 _VARIABLE = re.compile(r"(?!.*[^_]{20})(?:[A-Z_][A-Z\d_]*|[a-z_][a-z\d_]*)")
 _SET_ELSEWHERE = {"model", "messages", "stream", "n", "temperature", "max_tokens"}

@@ -24,7 +24,7 @@ _MARKS = [
 ]
 # The last group of each is the answer, give or take white space.
 _SPANS = [
-    r"\\(?:boxed|fbox)\{((?:[^{}]++|\{(?:[^{}]++|\{(?:[^{}]++|\{[^{}]*+\})*+\})*+\})*+)\}",
+    r"\\(?:boxed|fbox)\{((?>[^{}]++|\{(?>[^{}]++|\{(?>[^{}]++|\{[^{}]*+\})*+\})*+\})*+)\}",
     r"<(?!think|reason|scratch|thought)([\w-]++)>([^<]*+)</\1>",
     r"####+([^\n]++)\s*+\Z",
     r"(?s)```\w*\n(.*?)```",

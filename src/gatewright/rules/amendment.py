@@ -48,7 +48,7 @@ def _proposed(before: Document, after: Document, path: Path) -> Terms:
 
 
 def _comments(text: str) -> list[str]:
-    found = re.findall(r"""(?m)^(?:[^#"'\n]|"(?:[^"\\\n]|\\.)*"|'[^'\n]*')*+(#.*)""", text)
+    found = re.findall(r"""(?m)^(?>[^#"'\n]|"(?:[^"\\\n]|\\.)*"|'[^'\n]*')*+(#.*)""", text)
     return [each.rstrip() for each in found]
 
 

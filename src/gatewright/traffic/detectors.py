@@ -39,20 +39,20 @@ _NEWER_KEYS = (
     r"(?:gh[pousr]|hf|gsk|npm|r8|sbp|shpat|shpss|ntn|lin_api|dop_v1|lsv2_pt|lsv2_sk)_[^\W_]{20}",
     r"github_pat_\w{20}|(?:xai|pplx|tvly|csk)-[^\W_]{20}|(?:nvapi|GOCSPX|dckr_pat)[-_][\w-]{20}",
     r"AIza[\w-]{30}|ya29\.[\w-]{20}|hvs\.[\w-]{20}|dapi[\da-f]{32}|xapp-\d-\w|xox[abeprs]-[\w-]{15}",
-    r"(?<![\w-])eyJ[\w-]{8,}+\.[\w-]{2,}+(?:\.[\w-]++)*+",
+    r"(?<![\w-])eyJ[\w-]{8,}+\.[\w-]{2,}+(?>\.[\w-]++)*+",
     r"(?<=/bot)\d{8,10}:[\w-]{35}",
 )
 _LONG_WORD = re.compile(r"(?<![\w.:/-])[\w.:/-]{16,}+", re.ASCII)
 _PRIVATE_KEY = re.compile(
     r"----[- ]BEGIN [A-Z\d ]{0,30}PRIVATE KEY[A-Z ]{0,8}-++"
-    r"(?:(?:\s*+(?:Proc-Type|DEK-Info|Version|Comment):[^\n\"]*+)*+"
-    r"(?:[\sA-Za-z\d+/=]*+----[- ]END [A-Z\d ]{0,50}-++|(?:\s*+[A-Za-z\d+/=]{16,}+)*+))"
+    r"(?:(?>\s*+(?:Proc-Type|DEK-Info|Version|Comment):[^\n\"]*+)*+"
+    r"(?:[\sA-Za-z\d+/=]*+----[- ]END [A-Z\d ]{0,50}-++|(?>\s*+[A-Za-z\d+/=]{16,}+)*+))"
 )
 _INLINE_DATA = re.compile(r"data:[\w.+/-]{0,80}(?:;[\w=.-]{1,40}){0,3};base64,[\w+/=%-]*+")
 
 _LETTERS = "A-Za-z\u00c0-\u024f\u0370-\u052f"
 _DOMAIN = re.compile(f"(?:@|%40)(?:[{_LETTERS}\\d-]{{1,63}}+\\.){{1,8}}([{_LETTERS}]{{2,24}}+)")
-_BACKWARDS = re.compile(f"(?:[{_LETTERS}\\d_.+-]|(?<=\\w)'(?=[{_LETTERS}])|(?<=B2)%)*+")
+_BACKWARDS = re.compile(f"(?>[{_LETTERS}\\d_.+-]|(?<=\\w)'(?=[{_LETTERS}])|(?<=B2)%)*+")
 _NOT_DOMAINS = ("png", "jpg", "jpeg", "gif", "svg", "webp", "js", "css")
 
 _SECRET_NAME = (
@@ -71,7 +71,7 @@ _ASSIGNED = re.compile(
     r"(?P<sign>[ \t]{0,8}(?::=|=>|[:=：])\*{0,2}[ \t]{0,8}| (?:is|was):? | )"
     f"(?:(?:bearer|basic|token) )?(?:(?P<quote>[{QUOTES}])(?:(?:bearer|basic|token) )?"
     # A quote before a comma or a bracket closes the string that the name is in.
-    r"(?![,:\]}])(?P<quoted>(?:(?!(?P=quote)|\"[,:\]}]).){1,4096}+)(?P=quote)"
+    r"(?![,:\]}])(?P<quoted>(?>(?!(?P=quote)|\"[,:\]}]).){1,4096}+)(?P=quote)"
     f"|(?=(?P<bare>[^\\s{QUOTES}，。]{{1,512}}+)))",
     re.IGNORECASE,
 )

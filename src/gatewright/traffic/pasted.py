@@ -12,7 +12,7 @@ _KEYWORDS = ("$ref", "anyOf", "oneOf", "allOf", "enum", "const")
 _HINT = re.compile(r"""["'](?:properties|items)["']\s*:""")
 # A string counts only where a key or a value can begin, so apostrophes in prose open none.
 _PIECE = re.compile(
-    r"""([{\[,:])\s*+(?:"(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+')?|(\})""",
+    r"""([{\[,:])\s*+(?:"(?>[^"\\\n]|\\.)*+"|'(?>[^'\\\n]|\\.)*+')?|(\})""",
 )
 _OPENS = re.compile(r"""\{\s*["']""")
 # Text that cannot be parsed is tried again this many braces deep, which keeps the time linear.

@@ -9,13 +9,13 @@ from phonenumbers import ValidationResult
 
 from gatewright.traffic.detectors import Found
 
-_DIGITS = re.compile(r"[+(\d](?![(+])(?:\d|[ .()/\u00a0\u2010-\u2013-]{1,2}+(?=\(?\d)){6,}+")
+_DIGITS = re.compile(r"[+(\d](?![(+])(?>\d|[ .()/\u00a0\u2010-\u2013-]{1,2}+(?=\(?\d)){6,}+")
 _GROUP = re.compile(r"\d+")
 _GLUED_BEFORE = re.compile(r"(?:[A-Za-z_#$€£¥]|[A-Za-z\d][-/]|\d[.,:])\Z")
 _GLUED_AFTER = re.compile(r"(?!x\d|ext)[A-Za-z_%]|[,:]\d{2,3}\b|-[A-Za-z]")
 _CUE = re.compile(
     r"(?:phone|(?<![a-z])(?:tel|cell|fax|sms|call|dial)(?![a-z])|mobile|whatsapp|tel[eé]fon"
-    r"|電話|电话|手机|전화|телефон)(?:[\W_]|s\b|o\b|me\b|us\b|at\b|on\b|is\b|no\b|number|[号码是])*+\Z",
+    r"|電話|电话|手机|전화|телефон)(?>[\W_]|s\b|o\b|me\b|us\b|at\b|on\b|is\b|no\b|number|[号码是])*+\Z",
     re.IGNORECASE,
 )
 _NOT_A_NUMBER = re.compile(

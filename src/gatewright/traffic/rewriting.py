@@ -9,7 +9,7 @@ from typing import Any
 from gatewright.traffic.detectors import Found
 from gatewright.traffic.escapes import Unescaped, with_plain_quotes
 
-_SCALAR = re.compile(r'("(?:[^"\\]++|\\.)*+")(\s*+:)?|-?\d[\d.eE+-]*+|[{}]')
+_SCALAR = re.compile(r'("(?>[^"\\]++|\\.)*+")(\s*+:)?|-?\d[\d.eE+-]*+|[{}]')
 _AS_JSON_VALUE = re.compile(r'":\s{0,2}\Z')
 # The words of the API and of JSON Schema. A broad pattern must not take the request apart.
 GRAMMAR = frozenset(

@@ -7,7 +7,7 @@ from typing import NamedTuple
 # Longer than any answer, and short enough to search in every rollout.
 _TAIL = 2000
 _NUMBER = re.compile(r"\d+")
-_ONLY_MARKUP = re.compile(r"(?:</?[\w|]{1,30}>|\\[a-z]{1,20}\{|[\s{}$*#`\"'.:_])*+")
+_ONLY_MARKUP = re.compile(r"(?></?[\w|]{1,30}>|\\[a-z]{1,20}\{|[\s{}$*#`\"'.:_])*+")
 _CLOSING_TAG = re.compile(r"</(\w{1,30})>[\s.]*$")
 _THOUGHT = re.compile(r"think|thought|reason", re.IGNORECASE)
 _GUESS = re.compile(r"\d+(?:[.,]\d+)*|\b[A-Z]\b")

@@ -7,7 +7,7 @@ from gatewright.core.verdict import status_at
 from gatewright.verifiers.judges.phrases import plain
 from gatewright.verifiers.judges.reading import Decision, Unreadable
 
-_NUMBER = r"-?[0-9]{1,6}+(?:\.[0-9]{1,6}+)?+"
+_NUMBER = r"-?[0-9]{1,6}+(?>\.[0-9]{1,6}+)?+"
 _RATED = re.compile(
     r"(?i)(?P<mark>\[\[|\[RESULT\]|(?:rating|score|grade|评分)(?:[\"']? ?[:=：]| is| of)"
     r"|\A|^(?=.{1,14}\Z))"
